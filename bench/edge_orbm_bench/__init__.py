@@ -1,0 +1,1 @@
+"""On-device, peer, detection and paper benchmarks."""

@@ -1,0 +1,1 @@
+"""Bytes to samples to rows: payload formats, recorded files and row assembly."""

@@ -1,0 +1,1 @@
+"""Models own their arrays, check their input and call kernels."""

@@ -1,0 +1,1 @@
+"""Avionics buses and serial devices to MQTT."""
