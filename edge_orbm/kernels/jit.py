@@ -1,0 +1,46 @@
+"""How kernels are compiled: without Numba's runtime, so that one that allocates does not compile."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_orbm.kernels.cache import KernelCache
+
+Floats = NDArray[np.float32]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No fast-math flag that assumes values are finite: NaN is how a reading is missing.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls for one row: compiled on first use and kept on disk."""
+    return _cached(function, nogil=False)
+
+
+def bulk_kernel(function: Function) -> Function:
+    """A `kernel` for many rows, which lets other threads run meanwhile."""
+    return _cached(function, nogil=True)
+
+
+def inline(function: Function) -> Function:
+    """A piece of a kernel, compiled into its callers and not callable from Python."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, forceinline=True, **wrappers, **_OPTIONS))
+
+
+def _cached(function: Function, nogil: bool) -> Function:
+    compiled: Any = numba.njit(function, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS)
+    compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no block straddles two."""
+    size = int(np.prod(shape))
+    raw = np.zeros(size + 16, np.float32)
+    start = -raw.ctypes.data % 64 // 4
+    return raw[start : start + size].reshape(shape)
