@@ -21,6 +21,7 @@ from numba.extending import lower_builtin, models, register_model
 LANES = 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(32), LANES)
 _INDEX = ir.IntType(64)
 
 
@@ -196,3 +197,29 @@ largest = _lanewise(
     _llvm("vector.reduce.fmax", ir.FloatType(), ("nnan",)),
     (_values,),
 )
+
+
+def _words(value: Any) -> ir.Constant:
+    return _WORDS(value if isinstance(value, list) else [value] * LANES)
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    exponent = builder.add(builder.fptosi(whole, _WORDS), _words(127))
+    return builder.bitcast(builder.shl(exponent, _words(23)), _FLOATS)
+
+
+def _scramble(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    key = builder.insert_element(_words(0), builder.trunc(args[0], _WORDS.element), _INDEX(0))
+    key = builder.shuffle_vector(key, key, _words(0))
+    bits = builder.add(key, _words([lane * 0x9E3779B9 % 2**32 for lane in range(LANES)]))
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's finaliser
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _words(shift))), _words(factor))
+    top = builder.sitofp(builder.lshr(bits, _words(8)), _FLOATS)
+    return builder.fmul(top, _FLOATS([2.0**-24] * LANES))
+
+
+rint = _lanewise(_stub("rint"), _values, _llvm("rint"), (_values,))
+# power_of_two(n): 2**n, for whole n from -126 to 127.
+power_of_two = _lanewise(_stub("power_of_two"), _values, _power_of_two, (_values,))
+# scramble(key): values in [0, 1) that look independent, from the low 32 bits of a random key.
+scramble = _define(_stub("scramble"), _values, _scramble, (types.uint64,))
