@@ -1,0 +1,133 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edge_orbm.cli._files import (
+    Notes,
+    files_argument,
+    find_recordings,
+    is_recording,
+    read_options,
+    refuse_overwrite,
+)
+from edge_orbm.cli._terminal import json_option, print_json, printable, progress
+from edge_orbm.errors import InputError
+
+if TYPE_CHECKING:
+    from edge_orbm.ingest.files import ReadOptions, Recording
+
+MAX_CLASSES = 256
+
+
+@click.command()
+@files_argument
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to write the model.",
+)  # fmt: skip
+@click.option("--label", metavar="COLUMN", help="Train a classifier that predicts this column.")
+@click.option("--rule", type=click.Choice(["rls", "cd"]), help="The learning rule. [default: rls]")
+@click.option("--max-hidden", type=click.IntRange(1), help="The most neurons to grow.")
+@click.option("--sensitivity", type=float, help="Above 1 alarms sooner. [default: 1]")
+@click.option("--running", metavar="TEST", help='Rows that fail it are off, as in "rpm > 500".')
+@click.option("--seed", type=click.IntRange(0), help="For the first weights. [default: 0]")
+@read_options
+@json_option
+def command(
+    paths: tuple[Path, ...],
+    output: Path,
+    label: str | None,
+    reading: "ReadOptions",
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Learn a model from recordings of healthy running.
+
+    FILE is CSV, TSV, Parquet, JSON Lines, a G1000 log or a DASHlink .mat, or a folder of them.
+    Every column of numbers becomes a channel.
+
+    \b
+      edge-orbm learn monday.csv tuesday.csv -o pump.orbm --ignore anomaly
+      edge-orbm learn engines.csv --label failing -o engines.orbm
+    """
+    from edge_orbm.ingest.files import Recording, find_channels
+
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if label is not None and settings:
+        option = next(iter(settings)).replace("_", "-")
+        raise click.UsageError(f"--{option} is for a monitor, and --label trains a classifier")
+    files = find_recordings(paths)
+    refuse_overwrite(output, files)
+    if output.exists() and is_recording(output):  # as in: learn -o *.csv
+        raise InputError(f"{output} looks like a recording: give -o another name")
+    if not output.resolve().parent.is_dir():
+        raise InputError(f"there is no folder {output.parent} to write {output.name} in")
+
+    with progress() as display:
+        task, notes = display.add_task("Learning", total=len(files)), Notes()
+        channels = find_channels(files, reading, label)
+
+        def recordings() -> "Iterator[Recording]":
+            for done, path in enumerate(files):
+                recording = Recording(path, reading, channels, label)
+                recording.on_progress = lambda part, n=done: display.update(
+                    task, completed=n + part
+                )
+                yield recording
+                notes.say(path, recording.notes())
+
+        if label is None:
+            model, rows, outcome = _learn_monitor(recordings(), channels, settings)
+        else:
+            model, rows, outcome = _learn_classifier(recordings(), channels, label)
+    model.save(output)
+    if as_json:
+        print_json({"output": str(output), "files": len(files), "rows": rows, **model.describe()})
+    else:
+        learned = f"Learned {rows:,} rows of {len(channels)} channels"
+        click.echo(printable(f"{learned}: {outcome}. Wrote {output}."))
+
+
+def _learn_monitor(
+    recordings: "Iterator[Recording]", channels: list[str], settings: dict[str, Any]
+) -> tuple[Any, int, str]:
+    from edge_orbm.cli._threads import ahead
+    from edge_orbm.models.monitor import Monitor
+
+    monitor = Monitor(channels, learn_for=None, **settings)
+    for recording in recordings:
+        for rows in ahead(recording):
+            if rows.after_gap:
+                monitor.restart()
+            monitor.update_many(rows.values, rows.held)
+        monitor.restart()
+    monitor.finish_learning()
+    full = ", which is all that --max-hidden allows" if monitor.full else ""
+    return monitor, monitor.learned, f"{monitor.n_hidden} neurons{full}"
+
+
+def _learn_classifier(
+    recordings: "Iterator[Recording]", channels: list[str], label: str
+) -> tuple[Any, int, str]:
+    import numpy as np
+    import polars as pl
+
+    from edge_orbm.models.classifier import Classifier
+
+    blocks = [lines for recording in recordings for lines in recording.lines()]
+    labels = pl.concat(lines.labels for lines in blocks)
+    known = labels.is_not_null()
+    if labels.has_nulls():
+        click.echo(f"left out {labels.null_count():,} rows that have no label", err=True)
+    labels = labels.filter(known)
+    numbers = labels.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if not numbers.has_nulls() and (numbers % 1 == 0).all() and (numbers.abs() < 2**53).all():
+        labels = numbers.cast(pl.Int64)  # 1 and 1.0 are one class
+    classes = labels.n_unique()
+    if not 2 <= classes <= MAX_CLASSES:
+        raise InputError(f"a label needs 2 to {MAX_CLASSES} values, and {label} has {classes:,}")
+    values = np.concatenate([lines.values for lines in blocks])[known.to_numpy()]
+    classifier = Classifier.for_table(channels).fit(values, np.array(labels.to_list()))
+    return classifier, len(values), f"{classes} classes"

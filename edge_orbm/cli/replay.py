@@ -1,0 +1,76 @@
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_orbm.cli._broker import broker_options
+from edge_orbm.cli._files import Notes, files_argument, find_recordings, read_options
+from edge_orbm.cli._terminal import printable, progress
+
+if TYPE_CHECKING:
+    from edge_orbm.broker import Broker
+    from edge_orbm.ingest.files import ReadOptions
+
+
+@click.command()
+@files_argument
+@click.option("--topic", default="sensors/replay", show_default=True, help="Where to publish.")
+@click.option(
+    "--speed", type=click.FloatRange(0), default=1.0,
+    help="Times real time; 0 is as fast as the broker takes it. [default: 1]",
+)  # fmt: skip
+@click.option(
+    "--rate", type=click.FloatRange(1e-6, 1e9), default=1.0,
+    help="Rows a second of a file with no time column. [default: 1]",
+)  # fmt: skip
+@click.option("--batch", type=click.IntRange(1, 1000), default=1, help="Rows a message.")
+@broker_options
+@read_options
+def command(
+    paths: tuple[Path, ...],
+    topic: str,
+    speed: float,
+    rate: float,
+    batch: int,
+    broker: "Broker | None",
+    reading: "ReadOptions",
+) -> None:
+    """Publish recordings over MQTT, as if they were live.
+
+    Rows go out as JSON at QoS 1 with the file's own times. Gaps are not waited for.
+
+    \b
+      edge-orbm replay flight.csv --broker mqtt://localhost:1883 --topic sensors/n123 --speed 100
+    """
+    from edge_orbm.broker import Broker, Publisher
+    from edge_orbm.ingest.files import Recording, find_channels
+    from edge_orbm.ingest.files.messages import messages
+
+    if math.isnan(speed + rate):
+        raise click.UsageError("--speed and --rate must be numbers")
+    files = find_recordings(paths)
+    channels, notes, sent = find_channels(files, reading), Notes(), 0
+    with Publisher(broker or Broker()) as publisher, progress() as display:
+        task = display.add_task("Replaying", total=None)
+        for path in files:
+            recording = Recording(path, reading, channels)
+            for payload in _paced(messages(recording, rate, batch), speed):
+                publisher.publish(topic, payload)
+                sent += 1
+                if speed or sent % 1000 == 0:
+                    display.update(task, description=f"Replaying: {sent:,} messages")
+            notes.say(path, recording.notes())
+    click.echo(printable(f"Published {sent:,} messages to {topic}."))
+
+
+def _paced(messages: Iterator[tuple[float, bytes]], speed: float) -> Iterator[bytes]:
+    due = time.monotonic()
+    for wait, payload in messages:
+        if speed:
+            due += wait / speed
+            if (early := due - time.monotonic()) > 0:
+                time.sleep(early)
+        yield payload

@@ -1,0 +1,175 @@
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edge_orbm.cli._files import (
+    Notes,
+    files_argument,
+    find_recordings,
+    read_options,
+    refuse_overwrite,
+)
+from edge_orbm.cli._models import asset_option, model_argument, open_model
+from edge_orbm.cli._terminal import printable, progress
+from edge_orbm.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from edge_orbm.cli._scoring import Scorer
+    from edge_orbm.ingest.files import ReadOptions
+
+SOME_FAILED = 3
+
+
+@click.command()
+@model_argument
+@files_argument
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, not to standard output.",
+)  # fmt: skip
+@click.option(
+    "--summary/--rows", default=None,
+    help="A line a recording, or a line a row. [default: --summary for folders]",
+)  # fmt: skip
+@click.option("--sensitivity", type=float, help="Use this in place of the model's own.")
+@click.option("--jobs", type=click.IntRange(1), help="Processes for a summary. [default: cores]")
+@click.option("--scheduler", metavar="ADDRESS", help="Make the summary on this Dask cluster.")
+@asset_option
+@read_options
+@click.option("--json", "as_json", is_flag=True, help="Write JSON Lines, not CSV.")
+def command(
+    model: Path,
+    paths: tuple[Path, ...],
+    output: Path | None,
+    summary: bool | None,
+    sensitivity: float | None,
+    jobs: int | None,
+    scheduler: str | None,
+    asset: str | None,
+    reading: "ReadOptions",
+    as_json: bool,
+) -> None:
+    """Score recordings with a model, which stays unchanged.
+
+    Writes CSV, a line a row: time,score,alarm,top_channel, or time,label,probability for a
+    classifier. Several files add a column `file`. A folder gets a summary line a recording.
+
+    \b
+      edge-orbm score pump.orbm today.csv > scores.csv
+      edge-orbm score fleet.orbm archive/ -o summary.csv
+    """
+    if scheduler and summary is False:
+        raise click.UsageError("--scheduler makes a summary, so it cannot go with --rows")
+    if summary is None:
+        summary = bool(scheduler) or any(path.is_dir() for path in paths)
+    files = find_recordings(paths)
+    refuse_overwrite(output, [model, *model.glob("*"), *files])
+    scorer = _scorer(model, asset, sensitivity, reading, as_json)
+
+    with click.open_file(output or "-", "wb", lazy=True) as stream, progress() as display:
+        task, writer = display.add_task("Scoring", total=len(files)), _Writer(stream, as_json)
+        if not output and click.get_text_stream("stdout").isatty():
+            display.stop()  # the lines themselves show progress
+
+        def advance(files_done: float) -> None:
+            display.update(task, completed=files_done)
+
+        if summary:
+            failed = _write_summaries(scorer, files, jobs, scheduler, writer, advance)
+        else:
+            failed = _write_rows(scorer, files, writer, advance)
+    if failed:
+        raise SystemExit(1 if failed == len(files) else SOME_FAILED)
+
+
+def _scorer(
+    path: Path, asset: str | None, sensitivity: float | None, reading: "ReadOptions", as_json: bool
+) -> "Scorer":
+    from edge_orbm.cli._scoring import ClassifierScorer, MonitorScorer
+
+    model = open_model(path, asset)
+    kind = type(model).__name__
+    if kind == "Monitor":
+        model = model.freeze()
+        if sensitivity is not None:
+            model.sensitivity = sensitivity
+        return MonitorScorer(model, reading, not as_json)
+    if kind != "Classifier" or not model.channels:
+        raise InputError(f"the {kind} in {path} has no channel names to find in a file")
+    if sensitivity is not None:
+        raise click.UsageError(f"--sensitivity is for a monitor, and {path} holds a classifier")
+    return ClassifierScorer(model, reading, not as_json)
+
+
+class _Writer:
+    def __init__(self, stream: Any, as_json: bool) -> None:
+        self._stream, self._as_json, self._started = stream, as_json, False
+
+    def write(self, frame: "pl.DataFrame") -> None:
+        text = io.BytesIO()  # so that a closed pipe or a full disk is Python's own error
+        if self._as_json:
+            frame.write_ndjson(text)
+        else:
+            frame.write_csv(text, include_header=not self._started)
+        self._started = True
+        self._stream.write(text.getbuffer())
+        self._stream.flush()
+
+
+def _complain(error: object) -> None:
+    click.echo(printable(f"Error: {error}"), err=True)
+
+
+def _write_rows(
+    scorer: "Scorer", files: list[Path], writer: _Writer, advance: Callable[[float], None]
+) -> int:
+    import polars as pl
+
+    from edge_orbm.cli._threads import ahead
+
+    failed, notes = 0, Notes()
+    for done, path in enumerate(files):
+        try:
+            recording = scorer.open(path)
+            for frame in ahead(scorer.frames(recording)):
+                if len(files) > 1:
+                    time, name = pl.col("time").cast(pl.Float64), pl.lit(scorer.cell(str(path)))
+                    frame = frame.with_columns(time, file=name)
+                writer.write(frame)
+                advance(done + recording.progress)
+            notes.say(path, recording.notes())
+        except InputError as error:
+            _complain(error)
+            failed += 1
+    return failed
+
+
+def _write_summaries(
+    scorer: "Scorer",
+    files: list[Path],
+    jobs: int | None,
+    scheduler: str | None,
+    writer: _Writer,
+    advance: Callable[[float], None],
+) -> int:
+    import polars as pl
+
+    from edge_orbm.cli._workers import on_cluster, on_cores
+
+    work = scorer.summarise
+    results = on_cluster(work, files, scheduler) if scheduler else on_cores(work, files, jobs)
+    failed, notes = 0, Notes()
+    for done, (path, (facts, remarks)) in enumerate(zip(files, results, strict=True), 1):
+        notes.say(path, remarks)
+        if facts["error"]:
+            _complain(facts["error"])
+            failed += 1
+        row = {"file": scorer.cell(str(path)), **facts, "error": scorer.cell(facts["error"])}
+        writer.write(pl.DataFrame([row]))
+        advance(done)
+    return failed

@@ -1,0 +1,102 @@
+"""Where the table is in a text file: its separator, its header and its first row."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import mode
+
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.files.cells import MISSING, is_number
+from edge_orbm.ingest.files.times import STAMP
+
+BODY_ROWS = 20  # the last rows of the sample show what a row of data looks like
+NOT_UNITS = MISSING - {"-", "--"} | {"nan", "inf", "-inf"}
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]  # empty names where the file gives none
+    first_row: int  # lines before the first row of data
+    row_cells: int  # a row with fewer cells is not complete
+
+
+def split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with the index of its first line."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 0
+    for row in rows:
+        if "".join(row).strip():
+            yield start, row
+        start = rows.line_num
+
+
+@lru_cache(4096)
+def _is_data(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+\.?\d*", cell) or is_number(cell) or re.match(STAMP, cell))
+
+
+def _is_word(cell: str) -> bool:
+    return cell.strip().lower() not in NOT_UNITS and not _is_data(cell)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that cuts the most values out of the last lines. Ties go to the rarest in prose."""
+    body = [line for line in lines if line.strip(",;|\t\r\n ")][-5:]
+
+    def values(separator: str) -> int:
+        return sum(_is_data(cell) for _, row in split(body, separator) for cell in row)
+
+    used = [mark for mark in "\t;|," if 2 * sum(mark in line for line in body) > len(body)]
+    if used == ["\t"]:  # tabs and spaces may both align columns
+        used.append(" ")
+    return max(used or ", ", key=lambda mark: values(mark) / (2 if mark == " " and used else 1))
+
+
+def find_layout(lines: list[str], separator: str | None) -> Layout:
+    """The layout of a file that starts with `lines`."""
+    separator = separator or _find_separator(lines)
+    rows = list(split(lines, separator))
+    body = [row for _, row in rows[len(rows) // 2 :][-BODY_ROWS:]]
+    if not body:
+        raise InputError("it is empty")
+    cells = mode(map(len, body))
+    columns = [[row[n] for row in body if n < len(row)] for n in range(cells)]
+    numeric = [n for n, c in enumerate(columns) if sum(map(_is_data, c)) > sum(map(_is_word, c))]
+    numeric = numeric or list(range(cells))
+
+    # The header has the most different words above the numbers. Titles and units have fewer.
+    header, below, best = [""] * cells, 0, (0, False)
+    for index, (_, row) in enumerate(rows):
+        comment = row[0].startswith("#")
+        if comment and (row[0] != "#" or separator == " "):
+            row = [row[0][1:], *row[1:]] if row[0] != "#" else row[1:]
+        above = [row[n] for n in numeric if n < len(row)]
+        words = {cell for cell in above if _is_word(cell)}
+        if index == 0 and cells > 1 and [c for c in row if c] == _counting(row):
+            header, below = row, 1  # pandas numbers the columns that have no name
+            break
+        if len(above) == len(numeric) and not words and any(map(_is_data, above)):
+            break
+        if (len(words), not comment) > best and words and (len(row) >= cells or not comment):
+            header, below, best = row, index + 1, (len(words), not comment)
+
+    if len(header) <= numeric[-1]:
+        raise InputError(
+            f"its header has {len(header)} names but its rows have {cells} cells: "
+            "name every column, or give --separator"
+        )
+    for line, row in rows[below:]:
+        values = [row[n] for n in numeric if n < len(row)]
+        is_units = any(map(_is_word, values)) and not any(_is_data(c) for c in values if c != "1")
+        if not is_units:
+            return Layout(separator, header, line, min(cells, len(header)))
+    raise InputError("it has no rows of numbers")
+
+
+def _counting(row: list[str]) -> list[str]:
+    return [str(n) for n in range(len(row) - (row[0] == ""))]

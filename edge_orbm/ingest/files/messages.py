@@ -1,0 +1,53 @@
+"""A recording as the JSON messages that give a daemon the same rows."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from edge_orbm.ingest.clock import Clock
+from edge_orbm.ingest.files.rates import Lines
+from edge_orbm.ingest.files.recording import Recording
+
+
+def messages(recording: Recording, rate: float, batch: int) -> Iterator[tuple[float, bytes]]:
+    """Each payload, after the seconds of data time since the one before, gaps not counted.
+
+    Rows with no time column count up from 0 at `rate`. The next file then starts with a step back,
+    which the daemon takes as a new recording.
+    """
+    clock, count, latest = Clock(), 0, np.nan
+    for lines in recording.lines():
+        time = lines.time if recording.timed else (count + np.arange(len(lines.time))) / rate
+        count += len(time)
+        # A message with no time would get the time of its arrival, and so look like a gap.
+        known = pl.Series([latest, *time]).fill_nan(None).forward_fill().backward_fill()
+        time, before = known.fill_null(0).to_numpy()[1:], clock.time
+        believed, gaps = clock.steps(time)
+        waits = np.nan_to_num(np.diff(believed, prepend=before)).clip(0)
+        waits[gaps], latest = 0, known[-1] or np.nan
+        step = 1 if recording.multi_rate else batch
+        payloads = _payloads(recording, lines, time, step)
+        yield from zip(np.add.reduceat(waits, range(0, len(time), step)), payloads, strict=True)
+
+
+def _payloads(
+    recording: Recording, lines: Lines, time: np.typing.NDArray[np.float64], step: int
+) -> Iterator[bytes]:
+    channels, stamps = recording.channels, time.tolist()
+    if recording.multi_rate:
+        for stamp, samples in zip(stamps, lines.samples(channels), strict=True):
+            yield msgspec.json.encode({"time": stamp, **samples})
+        return
+    # Polars prints a float32 in its shortest form: 0.1, not 0.10000000149011612.
+    values = pl.DataFrame(lines.values, list(channels), orient="row")
+    if step == 1:
+        objects = values.write_ndjson().encode().splitlines()
+        yield from (b'{"time":%a,%b' % (t, row[1:]) for t, row in zip(stamps, objects, strict=True))
+        return
+    text = values.fill_nan(None).write_csv(include_header=False, null_value="null")
+    rows = [msgspec.Raw(f"[{row}]") for row in text.splitlines()]
+    for at in range(0, len(rows), step):
+        part = slice(at, at + step)
+        yield msgspec.json.encode({"channels": channels, "time": stamps[part], "rows": rows[part]})

@@ -1,0 +1,16 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is a command-line option of the same name. None means: find it out."""
+
+    time: str | None = None
+    ignore: tuple[str, ...] = ()
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal[".", ","] | None = None
+    separator: str | None = None
+    encoding: str | None = None

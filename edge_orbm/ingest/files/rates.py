@@ -1,0 +1,85 @@
+"""Files whose channels have their own rates. Their lines go the way of live samples."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edge_orbm.ingest.assembler import Assembler
+from edge_orbm.ingest.rows import Rows
+from edge_orbm.ingest.unused import Unused
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Consecutive rows of a file, as they are written."""
+
+    time: NDArray[np.float64]
+    values: NDArray[np.float32]
+    labels: pl.Series
+    sampled: NDArray[np.bool_] | None  # in a multi-rate file, the cells that are not empty
+
+    def samples(self, channels: Sequence[str]) -> Iterator[dict[str, float]]:
+        """The cells of each line of a multi-rate file."""
+        assert self.sampled is not None
+        names = np.array(channels, object)[np.nonzero(self.sampled)[1]].tolist()
+        values = self.values[self.sampled].tolist()
+        for start, end in pairwise([0, *self.sampled.sum(axis=1).cumsum().tolist()]):
+            yield dict(zip(names[start:end], values[start:end], strict=True))
+
+
+def is_multi_rate(time: NDArray[np.float64], numbers: pl.DataFrame) -> bool:
+    """Whether empty cells mean "no sample then". Otherwise they are missing values.
+
+    They do where a channel comes at even intervals with empty cells between, or where most
+    channels come one cell at a time.
+    """
+    lone = used = 0
+    for column in numbers:
+        used += column.null_count() < len(column)
+        if 3 * column.null_count() < len(column):
+            continue
+        rows = column.is_not_null().arg_true().to_numpy()
+        if len(rows) >= 4 and (np.diff(rows) > 1).mean() > 0.75:
+            steps = np.diff(time[rows])
+            if np.isclose(steps, np.median(steps), rtol=0.1).mean() > 0.9:
+                return True
+            lone += 1
+    return 2 * lone > used
+
+
+def assemble(asset: str, channels: tuple[str, ...], blocks: Iterable[Lines]) -> Iterator[Rows]:
+    assembler, latest = Assembler(asset), 0.0
+    for lines in blocks:
+        made: list[Rows] = []
+        for time, samples in zip(lines.time.tolist(), lines.samples(channels), strict=True):
+            latest = latest if time != time else time
+            if samples:
+                with suppress(Unused):  # late or repeated
+                    made += assembler.add(samples, latest, alone=True)
+        yield from _joined(made, channels)
+    yield from _joined(assembler.flush(), channels)
+
+
+def _joined(parts: list[Rows], channels: tuple[str, ...]) -> Iterator[Rows]:
+    """Many short `Rows` as a few long ones, with their columns in the order of `channels`."""
+    cuts = [
+        n
+        for n, rows in enumerate(parts)
+        if n == 0 or rows.after_gap or rows.channels is not parts[n - 1].channels
+    ]
+    for start, end in pairwise([*cuts, len(parts)]):
+        first, run = parts[start], parts[start:end]
+        time = np.array([stamp for rows in run for stamp in rows.time])
+        values = np.full((len(time), len(channels)), np.nan, np.float32)
+        held = np.zeros(values.shape, bool)
+        order = [channels.index(name) for name in first.channels]
+        values[:, order] = np.concatenate([rows.values for rows in run])
+        held[:, order] = np.concatenate(
+            [np.zeros(rows.values.shape, bool) if rows.held is None else rows.held for rows in run]
+        )
+        yield Rows(first.asset, channels, time, values, held, first.after_gap)

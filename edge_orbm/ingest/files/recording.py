@@ -1,0 +1,225 @@
+"""One file as rows, in order and in bounded memory, with notes on what was left out."""
+
+import csv
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain, pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.clock import Clock
+from edge_orbm.ingest.files.columns import Columns
+from edge_orbm.ingest.files.names import listing, match
+from edge_orbm.ingest.files.options import ReadOptions
+from edge_orbm.ingest.files.rates import Lines, assemble, is_multi_rate
+from edge_orbm.ingest.files.tables import Dashlink, Parquet, Table
+from edge_orbm.ingest.files.text import open_text
+from edge_orbm.ingest.files.times import Timeline, find_date_order
+from edge_orbm.ingest.rows import Rows
+
+DAMAGE = (InputError, pl.exceptions.PolarsError, csv.Error, EOFError, zlib.error, UnicodeError)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Turn whatever a bad file causes into one line that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+    except (*DAMAGE, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0]
+        cause = cause if isinstance(error, InputError) else f"it cannot be read ({cause[:200]})"
+        raise InputError(f"{path}: {cause}") from None
+
+
+def _open_table(path: Path, options: ReadOptions) -> Table:
+    if path.exists() and not path.is_file():
+        raise InputError("it is not a regular file: save it to one first")
+    with path.open("rb") as file:
+        start = file.read(6)
+    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise InputError("it is a workbook or a zip archive: save the table as CSV")
+    if start.startswith(b"PAR1\x15"):
+        return Parquet(path, options)
+    if start == b"MATLAB" and path.suffix.lower() != ".csv":
+        return Dashlink(path, options)
+    return open_text(path, options)
+
+
+def find_channels(
+    paths: Sequence[Path], options: ReadOptions, label: str | None = None
+) -> list[str]:
+    """The columns that hold numbers in any of `paths`, in the order in which they first appear."""
+    channels: list[str] = []
+    for path in paths:
+        with _blaming(path):
+            table = _open_table(path, options)
+            found = _number_columns(table, Columns(table, options, (), label))
+            known = match(channels, {name: name for name in found}).values()
+            if channels and not known:
+                raise InputError(f"it shares no channel with {paths[0]}")
+            channels += [name for name in found if name not in set(known)]
+    return channels
+
+
+def _number_columns(table: Table, columns: Columns) -> list[str]:
+    """Reads on while a column is in doubt, since its first number may be in the last row."""
+    doubtful, lead = set(columns.free), Counter[str]()  # numbers less words
+    frames = table.frames(())
+    frame: pl.DataFrame | None = table.sample
+    while frame is not None:
+        for name in list(doubtful):
+            if frame[name].null_count() < frame.height:
+                numbers, stray = table.numbers.read(frame[name])
+                lead[name] += int(numbers.is_finite().sum()) - len(stray)
+            if lead[name] > 0:
+                doubtful.remove(name)
+        frame = next(frames, None) if doubtful else None
+    found = [name for name in columns.free if name not in doubtful]
+    if not found:
+        raise InputError(f"it has no column of numbers to use, among {listing(table.columns)}")
+    return found
+
+
+class Recording:
+    """Iterate over it for `Rows`. Without `channels`, every column of numbers is one."""
+
+    def __init__(
+        self,
+        path: Path | str,
+        options: ReadOptions = ReadOptions(),  # noqa: B008
+        channels: Sequence[str] | None = None,
+        label: str | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self.channels = tuple(channels or find_channels([self.path], options, label))
+        self.on_progress: Callable[[float], object] = bool
+        self._options = options
+        self._stray: dict[str, tuple[int, str]] = {}  # column -> count, and the first such cell
+        with _blaming(self.path):
+            self._table = table = _open_table(self.path, options)
+            self._columns = columns = Columns(table, options, self.channels, label)
+            if not columns.sources:
+                raise InputError(
+                    f"it has none of the model's channels ({listing(self.channels, 5)}); "
+                    f"its columns are {listing(table.columns, 5)}"
+                )
+        self.timed = bool(columns.time)
+        self.multi_rate = table.multi_rate  # known for text once the first lines are read
+
+    @property
+    def progress(self) -> float:
+        return self._table.progress
+
+    def __iter__(self) -> Iterator[Rows]:
+        clock, lines = Clock(), self.lines()
+        for block in lines:
+            if self.multi_rate:
+                yield from assemble(self.path.stem, self.channels, chain([block], lines))
+                return
+            gaps = clock.steps(block.time)[1] if self.timed else []
+            for start, end in pairwise(sorted({0, *gaps, len(block.time)})):
+                time, values = block.time[start:end], block.values[start:end]
+                after_gap = start > 0 or gaps[:1] == [0]
+                yield Rows(self.path.stem, self.channels, time, values, None, after_gap)
+
+    def lines(self) -> Iterator[Lines]:
+        """The file's complete rows as they are written, in blocks."""
+        table, columns, count = self._table, self._columns, 0
+        timeline = Timeline(columns.time, table.numbers, cache(self._date_order))
+        self._stray = {}
+        with _blaming(self.path):
+            for frame in table.frames(set(columns.sources.values())):
+                self.on_progress(table.progress)
+                if frame.is_empty():
+                    continue
+                numbers = pl.DataFrame({name: self._channel(frame, name) for name in self.channels})
+                time = self._time(timeline, frame)
+                if not count and self.timed:
+                    self.multi_rate = table.multi_rate or is_multi_rate(time, numbers)
+                yield Lines(
+                    time,
+                    numbers.cast(pl.Float32).to_numpy(order="c", writable=True),
+                    _labels(frame[columns.label]) if columns.label else pl.Series(),
+                    numbers.select(pl.all().is_not_null()).to_numpy() if self.multi_rate else None,
+                )
+                count += frame.height
+            if not count:
+                raise InputError("it has no complete rows")
+
+    def _channel(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        if name not in self._columns.sources:
+            return pl.Series(dtype=pl.Float64).extend_constant(None, frame.height)
+        column = frame[self._columns.sources[name]]
+        if column.dtype == pl.Float64:
+            return column
+        numbers, stray = self._table.numbers.read(column)
+        self._count_stray(column.name, stray)
+        misspelt = stray.filter(stray.str.contains(r"\d"))
+        if misspelt.n_unique() > 2 and len(misspelt) > numbers.is_finite().sum():
+            raise InputError(
+                f"column {column.name} has cells like {misspelt[0][:40]!r}, which is not a number: "
+                "keep units in the header, or --ignore the column"
+            )
+        return numbers
+
+    def _time(self, timeline: Timeline, frame: pl.DataFrame) -> NDArray[np.float64]:
+        if not self.timed:
+            return np.full(frame.height, np.nan)
+        time, stray = timeline.read(frame)
+        name = self._columns.time[0]
+        if stray.n_unique() > 2 and np.isnan(time).all():
+            raise InputError(
+                f"cannot read {stray[0][:40]!r} in column {name} as a time: "
+                f"write it like 2024-01-31 12:00:00, or --ignore {name!r}"
+            )
+        self._count_stray(name, stray)
+        return time
+
+    def _date_order(self) -> str:
+        if self._options.dates:
+            return self._options.dates
+        frames = _open_table(self.path, self._options).frames(())
+        return find_date_order(frame[self._columns.time[0]] for frame in frames)
+
+    def _count_stray(self, column: str, stray: pl.Series) -> None:
+        if len(stray):
+            count, first = self._stray.get(column, (0, stray[0][:40]))
+            self._stray[column] = count + len(stray), first
+
+    def notes(self) -> list[str]:
+        """What was used and what was not. Complete once the file has been read."""
+        table, columns = self._table, self._columns
+        time = f"time from {' + '.join(columns.time)}" if self.timed else "no time column"
+        notes = [f"{time}; channels: {listing(columns.sources.values())}"]
+        reasons = columns.left_out | dict.fromkeys(columns.free, "not a channel")
+        for reason in dict.fromkeys(reasons.values()):
+            names = (name for name in reasons if reasons[name] == reason)
+            notes.append(f"left out ({reason}): {listing(names)}")
+        if columns.unknown:
+            notes.append(f"has no column to ignore named {listing(columns.unknown)}")
+        if lacking := [name for name in self.channels if name not in columns.sources]:
+            notes.append(f"lacks these channels, which count as missing: {listing(lacking)}")
+        if self.multi_rate:
+            notes.append("channels have their own rates: values are held between samples")
+        for column, (count, first) in self._stray.items():
+            notes.append(f"text in {column} counts as missing: {count:,} cells, first {first!r}")
+        if table.bad_lines:
+            notes.append(
+                f"left out lines that are not complete rows: {table.bad_lines:,}, "
+                f"first line {table.first_bad_line}"
+            )
+        return notes
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    labels = column.cast(pl.String).str.strip_chars()
+    return labels.set(labels.is_in(["", "NA", "N/A", "n/a", "nan", "NaN", "null"]), None)

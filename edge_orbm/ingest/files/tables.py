@@ -1,0 +1,104 @@
+"""A file as a table: named columns, in frames of bounded size."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.files.cells import Numbers
+from edge_orbm.ingest.files.names import distinct
+from edge_orbm.ingest.files.options import ReadOptions
+
+FRAME_CELLS = 1_000_000
+SAMPLE_ROWS = 200
+
+
+class Table(ABC):
+    columns: dict[str, str]  # as `distinct` gives them
+    sample: pl.DataFrame  # the first rows
+    multi_rate = False  # the format itself says that columns have their own rates
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path = path
+        self.numbers = Numbers(options.decimal)
+        self.progress = 0.0
+        self.bad_lines = 0
+        self.first_bad_line = 0
+
+    @abstractmethod
+    def frames(self, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
+        """Every row, from the start. `numeric` columns may come as numbers, which is quicker."""
+
+    def skip_line(self, number: int) -> None:
+        self.first_bad_line = self.first_bad_line or number
+        self.bad_lines += 1
+
+
+def flatten(frame: pl.DataFrame) -> pl.DataFrame:
+    """Nested fields become columns named a.b, as in messages. Lists and bytes become text."""
+    while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
+        frame = frame.unnest(nested, separator=".")
+    other = [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]
+    return frame.with_columns(pl.lit("not one number").alias(name) for name in other)
+
+
+class Parquet(Table):
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        self._rows = self._scan.select(pl.len()).collect().item()
+        self.sample = flatten(self._scan.head(SAMPLE_ROWS).collect())
+        self.columns = distinct(self.sample.columns)
+        self.sample.columns = list(self.columns)
+
+    def frames(self, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
+        step = FRAME_CELLS // len(self.columns) + 1
+        for start in range(0, self._rows, step):
+            frame = flatten(self._scan.slice(start, step).collect())
+            frame.columns = list(self.columns)
+            self.progress = (start + frame.height) / self._rows
+            yield frame
+
+
+class Dashlink(Table):
+    """NASA's flight files: a MATLAB struct a parameter, whose sample i is at i / Rate seconds."""
+
+    multi_rate = True
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        from scipy.io import loadmat
+
+        super().__init__(path, options)
+        try:
+            variables = loadmat(path, simplify_cells=True)
+            self._series = {
+                name: (np.asarray(v["data"], np.float64).ravel(), float(v["Rate"]))
+                for name, v in variables.items()
+                if isinstance(v, dict) and "data" in v and v.get("Rate", 0) > 0
+            }
+        except Exception as error:  # SciPy has no one error for a damaged file
+            raise InputError(f"it is not a readable MATLAB 5 file ({error})") from None
+        if not self._series:
+            raise InputError("it has no structs of `data` and `Rate`, as DASHlink files do")
+        clocks = {(len(data), rate) for data, rate in self._series.values()}
+        self._time = np.unique(np.concatenate([np.arange(n) / rate for n, rate in clocks]))
+        self.sample = self._frame(self._time[:SAMPLE_ROWS])
+        self.columns = {name: name for name in self.sample.columns}
+
+    def frames(self, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
+        step = FRAME_CELLS // len(self.columns) + 1
+        for start in range(0, len(self._time), step):
+            self.progress = min((start + step) / len(self._time), 1)
+            yield self._frame(self._time[start : start + step])
+
+    def _frame(self, time: np.typing.NDArray[np.float64]) -> pl.DataFrame:
+        columns = {"time": time}
+        for name, (data, rate) in self._series.items():
+            nearest = np.rint(time * rate).astype(np.int64)
+            sampled = (nearest / rate == time) & (nearest < len(data))
+            columns[name] = np.full(len(time), np.nan)
+            columns[name][sampled] = data[nearest[sampled]]
+        return pl.DataFrame(columns, nan_to_null=True)
