@@ -1,0 +1,1 @@
+"""ARINC 429: bytes to words (`align`), to values (`decoder`)."""
