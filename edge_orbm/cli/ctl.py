@@ -1,0 +1,153 @@
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_orbm.cli._daemon import state_option
+from edge_orbm.cli._terminal import json_option, print_json, print_table, printable
+
+ACTIONS = {
+    "acknowledge": "Mark an asset's alarms as seen.",
+    "shelve": "Raise no alarm on an asset for a time, such as 2h.",
+    "unshelve": "End a shelving early.",
+    "pause": "Stop learning. Scoring goes on.",
+    "resume": "Learn again after a pause.",
+    "accept": "Take the asset's present behaviour as its new normal.",
+    "relearn": "Start an asset's learning period again, from nothing.",
+    "rollback": "Go back to an asset's model in a checkpoint, by default the latest.",
+}
+
+
+@click.group()
+@state_option
+@json_option
+def command(state: str | None, as_json: bool) -> None:
+    """See what a running daemon is doing, and tell it what to do.
+
+    \b
+    edge-orbm ctl --state state status
+    edge-orbm ctl --state state shelve pump1 2h --note 'changing the seal'
+    """
+
+
+def _subcommand(function: Any, name: str | None = None, **details: Any) -> click.Command:
+    """--state and --json are taken after the subcommand as well as before it."""
+    return command.command(name, **details)(state_option(json_option(function)))
+
+
+def _ask(request: str, state: str | None, as_json: bool, **arguments: Any) -> Any:
+    """The daemon's answer. With --json it is printed, and the command ends here."""
+    from edge_orbm.daemon.control import DEFAULT_STATE, ask
+
+    context = click.get_current_context()
+    assert context.parent
+    outer = context.parent.params
+    answer = ask(Path(state or outer["state"] or DEFAULT_STATE), request, **arguments)
+    if as_json or outer["as_json"]:
+        print_json(answer)
+        context.exit()
+    return answer
+
+
+def _when(seconds: float | None) -> str:
+    try:
+        return "" if seconds is None else f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+    except (ValueError, OverflowError):
+        return str(seconds)
+
+
+def _remarks(report: dict[str, Any]) -> str:
+    progress, ignored = report.get("progress", 1), ", ".join(report["ignored_channels"])
+    remarks = [
+        progress < 1 and f"learned {progress:.0%}",
+        report.get("paused") and "learning paused",
+        report["acknowledged"] and "acknowledged",
+        report["shelved_until"] and f"shelved until {_when(report['shelved_until'])}",
+        ignored and f"not scored: {ignored}",
+        report.get("problem"),
+    ]
+    return "; ".join(filter(None, remarks))
+
+
+@_subcommand
+def status(**options: Any) -> None:
+    """Show the gateway's health and each asset's state."""
+    answer = _ask("status", **options)
+    health = answer["health"]
+    health["unused"] = ", ".join(f"{n} {why}" for why, n in health["unused"].items() if n)
+    print_table([], [(key.replace("_", " "), value) for key, value in health.items() if value])
+    click.echo()
+    rows = [
+        (
+            name,
+            r["state"],
+            f"{r['score'] or 0:.2f}",
+            r["samples"],
+            r.get("neurons", ""),
+            _remarks(r),
+        )
+        for name, r in answer["assets"].items()
+    ]
+    print_table(["asset", "state", "score", "samples", "neurons", ""], rows)
+
+
+@_subcommand
+@click.argument("asset", required=False)
+def alarms(**options: Any) -> None:
+    """List recent alarms, oldest first."""
+    rows = [
+        (
+            alarm["asset"],
+            _when(alarm["raised"]),
+            f"{_when(alarm['cleared']) or 'open'} {alarm['reason'] or ''}",
+            ", ".join(channel["name"] for channel in alarm["channels"]),
+            "yes" if alarm["acknowledged"] else "no",
+        )
+        for alarm in _ask("alarms", **options)
+    ]
+    print_table(["asset", "raised", "cleared", "channels", "acknowledged"], rows)
+
+
+@_subcommand
+def actions(**options: Any) -> None:
+    """List what operators have done."""
+    done = _ask("actions", **options)
+    rows = [(_when(a["time"]), a["action"], a["asset"], a.get("note", "")) for a in done]
+    print_table(["time", "action", "asset", "note"], rows)
+
+
+@_subcommand
+def checkpoints(**options: Any) -> None:
+    """List the checkpoints that an asset can be rolled back to."""
+    rows = [(saved["checkpoint"], _when(saved["time"])) for saved in _ask("checkpoints", **options)]
+    print_table(["checkpoint", "time"], rows)
+
+
+@_subcommand
+def save(**options: Any) -> None:
+    """Write a checkpoint now."""
+    click.echo(f"Saved checkpoint {_ask('save', **options)['checkpoint']}")
+
+
+def _add_action(verb: str, summary: str) -> None:
+    @click.argument("asset")
+    @click.option("--note", default="", help="Why, for the record.")
+    def act(duration: str | None = None, **options: Any) -> None:
+        from edge_orbm.daemon import settings
+
+        report = _ask(verb, seconds=duration and settings.duration(duration), **options)
+        summary = "; ".join(filter(None, [report["state"], _remarks(report)]))
+        click.echo(printable(f"{options['asset']}: {summary}"))
+        if not report["saved"]:
+            click.echo("The disk cannot be written, so a restart would undo this.", err=True)
+
+    action = _subcommand(act, verb, help=summary)
+    if verb == "shelve":
+        click.argument("duration")(action)
+    if verb == "rollback":
+        click.argument("checkpoint", type=int, required=False)(action)
+
+
+for _verb, _summary in ACTIONS.items():
+    _add_action(_verb, _summary)

@@ -1,0 +1,45 @@
+import gc
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_orbm.cli._daemon import config_options, log_to_stderr
+
+if TYPE_CHECKING:
+    from edge_orbm.daemon.config import Config
+
+
+@click.command()
+@config_options
+def command(config: "Config") -> None:
+    """Learn from MQTT, and publish each asset's state and alarms.
+
+    It carries on from its state directory, and saves on SIGTERM or Ctrl-C. Options override the
+    configuration file.
+
+    \b
+    edge-orbm run --broker mqtt://localhost:1883 --topic 'sensors/{asset}' --state state
+    edge-orbm run gateway.toml
+    """
+    log_to_stderr()
+    # Numba imports SciPy if it can, which no kernel needs and which takes 25 MB.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    gc.disable()  # imports make no garbage, and looking for it is a good part of their time
+    from edge_orbm.daemon.learner import Learner, open_monitor
+    from edge_orbm.daemon.runner import Daemon
+    from edge_orbm.daemon.stored import read_model
+    from edge_orbm.models.monitor import Monitor
+
+    model = read_model(Path(config.initial)).to_bytes() if config.initial else None
+    if model:
+        open_monitor(model, str(config.initial))
+    Monitor.warm_up()
+    for wishes in (config.monitor, *config.assets.values()):
+        Learner.check(wishes)
+    gc.freeze()
+    gc.enable()
+    daemon = Daemon(config, Learner)
+    daemon.configure(model)
+    daemon.run()

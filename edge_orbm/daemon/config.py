@@ -1,0 +1,119 @@
+"""The daemon's configuration: a TOML file, overridden by the command line."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import msgspec
+from msgspec import inspect
+
+from edge_orbm.broker import Broker
+from edge_orbm.daemon.control import DEFAULT_STATE
+from edge_orbm.daemon.settings import MonitorSettings, Settings
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.inputs import Input, Limits
+
+Table = dict[str, Any]
+
+MAX_BYTES = 1 << 20
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    state: str = DEFAULT_STATE
+    id: str | None = None
+    client_id: str | None = None
+    initial: str | None = None
+    metrics: int | str | None = None
+    broker: Broker = Broker()
+    inputs: tuple[Input, ...] = msgspec.field(default=(), name="input")
+    limits: Limits = msgspec.field(default_factory=Limits)
+    monitor: MonitorSettings = MonitorSettings()
+    assets: dict[str, MonitorSettings] = {}
+
+    def __post_init__(self) -> None:
+        if self.id is not None and not re.fullmatch(r"[\w.-]{1,64}", self.id):
+            raise InputError(f"id {self.id!r} must be up to 64 letters, digits, '.', '-' or '_'")
+        self.metrics_address()
+
+    def metrics_address(self) -> tuple[str, int] | None:
+        if self.metrics is None:
+            return None
+        host, _, port = str(self.metrics).rpartition(":")
+        if not (port.isdecimal() and 0 < int(port) < 65_536):
+            raise InputError(f"metrics {self.metrics!r} is not a port or HOST:PORT")
+        return host.strip("[]") or "127.0.0.1", int(port)
+
+    def settings(self, model: bytes | None = None) -> Settings:
+        return Settings(self.inputs, self.limits, self.monitor, self.assets, model)
+
+
+def load_config(path: Path | None = None, **overrides: Any) -> Config:
+    """The file's configuration, or the default one. An override that is a table is merged."""
+    table = _read(path) if path else {}
+    try:
+        _check_keys(table, inspect.type_info(Config), "")
+        for key, value in overrides.items():
+            table[key] = table.get(key, {}) | value if isinstance(value, dict) else value
+        table["input"] = table.get("input") or [{}]
+        common = table.get("monitor", {})
+        table["assets"] = {name: common | own for name, own in table.get("assets", {}).items()}
+        config = msgspec.convert(table, Config)
+    except (InputError, msgspec.ValidationError) as error:
+        cause = str(error).replace("`$.", "`")
+        raise InputError(f"{path}: {cause}" if path else cause) from None
+    return config
+
+
+def _read(path: Path) -> Table:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is over 1 MiB, too large to be a configuration")
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16"]).best()
+    if text is None:
+        raise InputError(f"{path} is not UTF-8 text")
+    try:
+        table = tomllib.loads(str(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    # Paths are relative to the file, so that it means the same from any working directory.
+    for holder in (table, table.get("broker")):
+        for key, value in holder.items() if isinstance(holder, dict) else ():
+            if isinstance(value, str) and (key in ("state", "initial") or key.endswith("_file")):
+                holder[key] = str(path.parent / Path(value).expanduser())
+    return table
+
+
+def _check_keys(value: object, kind: inspect.Type, place: str) -> None:
+    """Refuse an unknown key, naming the nearest known one and the table that it belongs in."""
+    if isinstance(kind, inspect.StructType | inspect.DictType) and not isinstance(value, dict):
+        raise InputError(f"{place} must be a table, written [{place}]")
+    if isinstance(kind, inspect.VarTupleType) and place == "input":
+        if not isinstance(value, list):
+            raise InputError(f"{place} must be written [[{place}]]")
+        for item in value:
+            _check_keys(item, kind.item_type, place)
+    elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
+        for key, item in value.items():
+            _check_keys(item, kind.value_type, f"{place}.{key}")
+    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        known = {field.encode_name: field.type for field in kind.fields}
+        for key, item in value.items():
+            if key not in known:
+                where = f" in [{place}]" if place else ""
+                raise InputError(f"unknown key {key!r}{where}: {_suggestion(key, list(known))}")
+            _check_keys(item, known[key], f"{place}.{key}".lstrip("."))
+
+
+def _suggestion(key: str, known: list[str]) -> str:
+    homes = {"[broker]": Broker, "[[input]]": Input, "[limits]": Limits}
+    homes |= {"[monitor]": MonitorSettings, "no table, at the top of the file": Config}
+    for home, struct in homes.items():
+        if key in struct.__struct_encode_fields__:  # type: ignore[attr-defined]
+            return f"it belongs in {home}"
+    if close := difflib.get_close_matches(key.lower(), known, 1):
+        return f"did you mean {close[0]!r}?"
+    return f"the keys are {', '.join(known)}"

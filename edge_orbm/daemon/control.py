@@ -1,0 +1,119 @@
+"""The control socket: a line of JSON each way, in the state directory, for its owner only."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import Queue
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+
+from edge_orbm.errors import InputError
+
+DEFAULT_STATE = os.environ.get("EDGE_ORBM_STATE") or platformdirs.user_state_dir("edge-orbm")
+NAME = "control.sock"
+REQUEST_BYTES = 1 << 16
+LONGEST_ADDRESS = 100  # bytes; the kernel's limit is a little more
+
+
+class Request(msgspec.Struct, forbid_unknown_fields=True):
+    command: str
+    asset: str | None = None
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=366 * 86_400)] | None = None
+    checkpoint: int | None = None
+    note: Annotated[str, msgspec.Meta(max_length=500)] = ""
+
+
+class NotRunning(InputError):
+    """No daemon answers on the state directory."""
+
+
+def ask(state: Path, command: str, timeout: float = 60.0, **arguments: Any) -> Any:
+    """The daemon's answer. Its refusal is an `InputError`."""
+    with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(timeout)
+        try:
+            with _address(state) as address:
+                link.connect(address)
+            link.sendall(msgspec.json.encode({"command": command, **arguments}) + b"\n")
+            with link.makefile("rb") as lines:
+                reply = msgspec.json.decode(lines.readline())
+        except PermissionError:
+            raise InputError(f"only the daemon's user may control {state}") from None
+        except TimeoutError:
+            raise NotRunning(f"the daemon on {state} does not answer") from None
+        except (OSError, msgspec.DecodeError):
+            raise NotRunning(f"no daemon is running on {state}") from None
+    if "error" in reply:
+        raise InputError(reply["error"])
+    return reply["result"]
+
+
+class Server:
+    """Threads do the talking, so that a slow client holds nobody up. `serve` does the work."""
+
+    THREADS = 4
+
+    def __init__(self, state: Path, wake: Callable[[], None]) -> None:
+        self._path, self._wake = state / NAME, wake
+        self._waiting: Queue[tuple[Request, Future[bytes]]] = Queue()
+        self._path.unlink(missing_ok=True)
+        self._listener = socket.socket(socket.AF_UNIX)
+        with _address(state) as address:
+            self._listener.bind(address)
+        self._path.chmod(0o600)  # nobody can connect before `listen`
+        self._listener.listen()
+        for _ in range(self.THREADS):
+            threading.Thread(target=self._accept, daemon=True).start()
+
+    def serve(self, answer: Callable[[Request], object]) -> None:
+        for _ in range(self._waiting.qsize()):
+            request, reply = self._waiting.get()
+            try:
+                reply.set_result(msgspec.json.encode({"result": answer(request)}))
+            except (InputError, OSError) as error:
+                reply.set_result(msgspec.json.encode({"error": str(error)}))
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        while self._listener.fileno() >= 0:
+            with (
+                suppress(OSError),
+                self._listener.accept()[0] as link,
+                link.makefile("rb") as lines,
+            ):
+                link.settimeout(10)
+                link.sendall(self._reply(lines.readline(REQUEST_BYTES)) + b"\n")
+
+    def _reply(self, line: bytes) -> bytes:
+        try:
+            request = msgspec.json.decode(line, type=Request)
+        except ValueError as error:
+            return msgspec.json.encode({"error": f"bad request: {error}"})
+        reply: Future[bytes] = Future()
+        self._waiting.put((request, reply))
+        self._wake()
+        return reply.result()
+
+
+@contextmanager
+def _address(state: Path) -> Iterator[str]:
+    """The socket's path or, if that is too long for an address, a short way to the same place."""
+    if len(os.fsencode(state / NAME)) <= LONGEST_ADDRESS:
+        yield str(state / NAME)
+        return
+    folder = os.open(state, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{NAME}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,33 @@
+"""Tells a message that the broker sends again from a new one that looks the same."""
+
+from array import array
+from zlib import crc32
+
+from edge_orbm.broker import RECEIVE_MAXIMUM
+
+
+class Deliveries:
+    """Remembers what each packet id last carried, and how many messages ago.
+
+    A redelivery has the DUP flag and the id and content of a recent message. The flag alone
+    proves nothing, since the first copy may have died with us. Content alone proves nothing,
+    since a sensor may send the same bytes twice. And an id comes round again, but not within the
+    window of messages that the broker may have in flight.
+    """
+
+    def __init__(self, count: int = 0, table: bytes = b"") -> None:
+        self._count = count
+        self._table = array("Q", table or bytes(8 << 16))  # by packet id: count << 32 | checksum
+
+    def is_new(self, topic: str, payload: bytes, packet_id: int, duplicate: int) -> bool:
+        checksum = crc32(payload, crc32(topic.encode()))
+        if duplicate and (entry := self._table[packet_id]):
+            age = (self._count - (entry >> 32)) & 0xFFFFFFFF
+            if entry & 0xFFFFFFFF == checksum and age < RECEIVE_MAXIMUM:
+                return False
+        self._count = count = (self._count + 1) & 0xFFFFFFFF
+        self._table[packet_id] = count << 32 | checksum
+        return True
+
+    def dump(self) -> tuple[int, bytes]:
+        return self._count, self._table.tobytes() if self._count else b""

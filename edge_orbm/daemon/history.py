@@ -1,0 +1,89 @@
+"""Recent curves of each asset, for the dashboard. They are bounded, and kept in memory only."""
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from edge_orbm.daemon.asset import CHANNELS_BLAMED, Asset
+
+TREND_POINTS = 480
+WIDEST = 256  # looks that one point of the trend may stand for: a day or more in all
+DETAIL_POINTS = 180
+CHANNELS_A_SECOND = 3200  # how many the history may look at, over all assets
+
+
+class History:
+    """A trend of peak scores that thins as it lengthens, and the latest looks at every channel."""
+
+    def __init__(self, asset: Asset) -> None:
+        self.channels = list(asset.scorer.channels)
+        self._samples = 0
+        self._trend = np.zeros((TREND_POINTS, 3))  # time, peak score, neurons
+        self._points, self._width, self._room = 0, 1, 0
+        self._times = np.zeros(DETAIL_POINTS)
+        self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
+        self._looks = 0
+
+    def look(self, asset: Asset) -> None:
+        if asset.ledger.samples == self._samples:
+            return
+        self._samples, time = asset.ledger.samples, asset.ledger.time
+        peak, asset.peak = max(asset.peak, asset.scorer.score), 0.0
+        self._extend_trend(time, peak, asset.scorer.facts().get("neurons", 0))
+        if list(asset.scorer.channels) != self.channels:
+            self.channels, self._looks = list(asset.scorer.channels), 0
+            self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
+        seen = {e.name: (e.value, e.expected) for e in asset.scorer.explain(len(self.channels))}
+        at = self._looks % DETAIL_POINTS
+        self._times[at] = time
+        self._detail[at].T[:] = [seen.get(name, (np.nan, np.nan)) for name in self.channels]
+        self._looks += 1
+
+    def curves(self, asset: Asset) -> dict[str, Any]:
+        """The trend, and detail of the channels that the open alarm or the latest row blames."""
+        blamed = asset.alarm.channels if asset.alarm else asset.scorer.explain(CHANNELS_BLAMED)
+        order = np.arange(max(0, self._looks - DETAIL_POINTS), self._looks) % DETAIL_POINTS
+        time, score, neurons = self._trend[: self._points].T.tolist()
+        channels = []
+        for name in (evidence.name for evidence in blamed if evidence.name in self.channels):
+            value, expected = self._detail[order, :, self.channels.index(name)].T.tolist()
+            channels.append({"name": name, "value": value, "expected": expected})
+        return {
+            "trend": {"time": time, "score": score, "neurons": neurons},
+            "detail": {"time": self._times[order].tolist(), "channels": channels},
+        }
+
+    def _extend_trend(self, time: float, peak: float, neurons: int) -> None:
+        trend = self._trend
+        if self._room == 0:
+            if self._points == TREND_POINTS and self._width < WIDEST:
+                pairs = trend.reshape(-1, 2, 3)
+                self._points, self._width = len(pairs), 2 * self._width
+                trend[: len(pairs)] = pairs[np.arange(len(pairs)), pairs[:, :, 1].argmax(axis=1)]
+            elif self._points == TREND_POINTS:
+                trend[:-1] = trend[1:]
+                self._points -= 1
+            trend[self._points, 1] = -inf
+            self._points, self._room = self._points + 1, self._width
+        self._room -= 1
+        if not peak < trend[self._points - 1, 1]:
+            trend[self._points - 1] = time, peak, neurons
+
+
+class Histories:
+    def __init__(self) -> None:
+        self._of: dict[str, History] = {}
+        self._next = -inf
+
+    def of(self, asset: Asset) -> History:
+        if (name := asset.ledger.name) not in self._of:
+            self._of[name] = History(asset)
+        return self._of[name]
+
+    def look(self, assets: dict[str, Asset], clock: float) -> None:
+        if clock >= self._next:
+            for asset in assets.values():
+                self.of(asset).look(asset)
+            channels = sum(len(history.channels) for history in self._of.values())
+            self._next = clock + channels / CHANNELS_A_SECOND

@@ -1,0 +1,131 @@
+"""Makes the engine durable: records are journalled in groups, and acknowledged only then."""
+
+import logging
+from math import inf
+
+from edge_orbm.daemon.records import NewSession, Received, Record, Tick, pack
+from edge_orbm.daemon.recovery import recover
+from edge_orbm.daemon.scorer import Scorer
+from edge_orbm.daemon.store import Store
+from edge_orbm.daemon.window import Window
+
+COMMIT_SECONDS = 10.0
+COMMIT_COUNT = 4096  # records and messages
+COMMIT_BYTES = 1 << 20
+CHECKPOINT_SECONDS = 3600.0
+CHECKPOINT_BYTES = 32 << 20  # of messages, which bounds the journal and the time to replay it
+MESSAGE_BYTES = 200  # what a message weighs besides its payload, in memory and in time to replay
+# Silence that suggests a full window: longer if we asked for a wide one (MQTT 5).
+SILENCE_SECONDS = {False: 0.002, True: 0.05}
+
+log = logging.getLogger(__name__)
+
+
+class Keeper:
+    """`clock` is always monotonic seconds. All I/O goes through the store."""
+
+    def __init__(self, store: Store, scorers: type[Scorer], clock: float) -> None:
+        self.store = store
+        self.engine, self._number, self._journalled, damaged = recover(store, scorers)
+        self.window = Window()
+        self.problem: str | None = None  # why nothing is being saved
+        self.unsaved = 0  # messages acknowledged in spite of that
+        self._wide = False
+        self._pending: list[Record] = []
+        self._count = self._bytes = 0
+        self._commit_at = inf
+        self._urgent = False
+        self._checkpoint_at = clock + CHECKPOINT_SECONDS
+        self._checkpoint_bytes = CHECKPOINT_BYTES
+        if damaged:
+            self._number += 1
+            self.checkpoint(clock)
+
+    def apply(self, record: Record, clock: float) -> None:
+        """Hand a record to the engine. Call `settle` before telling anyone of an alarm."""
+        events = self.engine.outbox.added
+        self.engine.apply(record)
+        self._pending.append(record)
+        self._count += 1
+        if isinstance(record, Received):
+            messages = record.messages
+            self.window.add([message[3] for message in messages if message[3]], clock)
+            self._count += len(messages)
+            self._bytes += sum([len(m[0]) + len(m[1]) + MESSAGE_BYTES for m in messages])
+            self._commit_at = min(self._commit_at, clock + COMMIT_SECONDS)
+        # A tick waits for company, so that an idle daemon hardly writes.
+        if self.engine.outbox.added != events or not isinstance(record, Received | Tick):
+            self._urgent = True
+
+    def connected(self, resumed: bool, wide: bool, clock: float) -> None:
+        """A new connection, on which the last one's acknowledgements mean nothing."""
+        self.window, self._wide = Window(), wide
+        if not resumed:
+            self.apply(NewSession(), clock)
+            self.commit(clock)
+
+    def due(self) -> float:
+        """When `settle` will next have work, if nothing arrives."""
+        return min(self._commit_at, self._full_at(), self._checkpoint_at)
+
+    def settle(self, clock: float, drained: bool = True) -> list[int]:
+        """Commit if it is time to, and return the packet ids to acknowledge.
+
+        `drained` says that all that the broker has sent has been read.
+        """
+        full = len(self.window.ids) >= COMMIT_COUNT or (drained and clock >= self._full_at())
+        timed = clock >= self._commit_at
+        large = self._count >= COMMIT_COUNT or self._bytes >= COMMIT_BYTES
+        if not (full or timed or large or self._urgent or clock >= self._checkpoint_at):
+            return []
+        self.commit(clock)
+        if clock >= self._checkpoint_at or self._journalled >= self._checkpoint_bytes:
+            self.checkpoint(clock)
+        if self.problem:
+            # The broker keeps what we do not acknowledge. Let go only when scoring would stop.
+            if not (full or (timed and not self._wide)):
+                return []
+            self.unsaved += len(self.window.ids)
+        return self.window.empty(clock, maybe_full=full or timed)
+
+    def commit(self, clock: float) -> None:
+        pending, size = self._pending, self._bytes + MESSAGE_BYTES
+        self._pending, self._count, self._bytes = [], 0, 0
+        self._commit_at, self._urgent = inf, False
+        if not pending:
+            return
+        self._number += 1
+        if self.problem:
+            return  # the journal has a hole, which only a checkpoint can bridge
+        try:
+            self.store.append(self._number, pack(pending))
+            self._journalled += size
+        except OSError as error:
+            self._fail(error, clock)
+
+    def checkpoint(self, clock: float) -> None:
+        self.commit(clock)
+        self._checkpoint_at = clock + CHECKPOINT_SECONDS
+        if not self.problem and self._number in self.store.checkpoints():
+            return
+        data = pack(self.engine.checkpoint())
+        try:
+            self.store.write_checkpoint(self._number, data)
+        except OSError as error:
+            self._fail(error, clock)
+            return
+        if self.problem:
+            log.warning("The disk works again, and everything so far is saved")
+        self.problem, self._journalled = None, 0
+        self._checkpoint_bytes = max(CHECKPOINT_BYTES, 8 * len(data))
+
+    def _full_at(self) -> float:
+        patient = self.problem and self._wide
+        return self.window.full_at(COMMIT_SECONDS if patient else SILENCE_SECONDS[self._wide])
+
+    def _fail(self, error: OSError, clock: float) -> None:
+        problem = error.strerror or str(error)
+        if not self.problem:
+            log.error("Cannot write to the disk (%s): still scoring, but saving nothing", problem)
+        self.problem, self._journalled = problem, 0
+        self._checkpoint_at = clock + COMMIT_SECONDS

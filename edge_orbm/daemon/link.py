@@ -1,0 +1,143 @@
+"""The daemon's connection to the broker, driven from its single loop."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from itertools import islice
+from math import inf
+from typing import Any
+
+import msgspec
+from paho.mqtt.client import Client
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from edge_orbm.broker import V5, Broker, Session, connect, refusals
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.records import Delivered, Message, Subscribed
+from edge_orbm.daemon.wire import Wire
+from edge_orbm.errors import InputError
+
+FIRST_RETRY_SECONDS, RETRY_SECONDS = 0.25, 5.0
+REMINDER_SECONDS = 600.0
+ALARMS_IN_FLIGHT = 10
+CONGESTED_BYTES = 1 << 20
+
+log = logging.getLogger(__name__)
+
+
+class Connection:
+    """One connection, from CONNACK on. `OSError` from any method means that it is lost."""
+
+    def __init__(self, client: Client, keeper: Keeper, largest: int, clock: float) -> None:
+        self.wire = Wire(client.socket(), client.protocol == V5, largest)  # type: ignore[arg-type]
+        self.since = self._clock = clock
+        self.subscribed = False
+        self.problem: str | None = None
+        self.in_flight: dict[int, str] = {}  # packet id -> alarm event
+        self._client, self._keeper = client, keeper
+        self._resend_at = -inf
+        client._sock = self.wire
+        client.on_publish = self._on_publish
+        client.on_disconnect = self._on_disconnect
+
+    def subscribe(self, filters: list[str]) -> None:
+        def on_subscribe(_: Client, __: Any, ___: int, codes: list[ReasonCode], ____: Any) -> None:
+            self.subscribed, self.problem = True, refusals(filters, codes)
+            if self.problem:
+                log.error("No data will arrive: %s", self.problem)
+            else:
+                log.info("Subscribed to %s", ", ".join(filters))
+            if any(code.value == 0 for code in codes):
+                log.warning("The broker grants only QoS 0, so a crash can lose messages")
+            if filters != self._keeper.engine.subscribed:
+                self._keeper.apply(Subscribed(filters), self._clock)
+
+        self._client.on_subscribe = on_subscribe
+        if stale := [name for name in self._keeper.engine.subscribed if name not in filters]:
+            self._client.unsubscribe(stale)
+        if self._client.protocol == V5:
+            once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
+            self._client.subscribe([(name, once) for name in filters])
+        else:
+            self._client.subscribe([(name, 1) for name in filters])
+
+    def receive(self, clock: float) -> list[Message]:
+        self._clock = clock
+        self._client.loop_misc()
+        if not self._client.socket():
+            raise ConnectionError(self.problem)
+        messages = self.wire.receive()
+        while self.wire.incoming and self._client.socket():
+            self._client.loop_read()
+        return messages
+
+    def publish(self, topic: str, payload: bytes, retain: bool = True) -> bool:
+        """At QoS 0, and not at all on a link that is backed up."""
+        if len(self.wire.outgoing) > CONGESTED_BYTES:
+            return False
+        self._client.publish(topic, payload, 0, retain)
+        return True
+
+    def send_alarms(self, clock: float) -> None:
+        if clock < self._resend_at:
+            return
+        for event in islice(self._keeper.engine.outbox.events, ALARMS_IN_FLIGHT):
+            if event.id not in self.in_flight.values() and len(self.in_flight) < ALARMS_IN_FLIGHT:
+                topic, payload = f"orbm/asset/{event.asset}/alarm", msgspec.json.encode(event)
+                self.in_flight[self._client.publish(topic, payload, 1).mid] = event.id
+
+    def close(self) -> None:
+        self._client.disconnect()
+
+    def _on_publish(self, _: Client, __: Any, packet_id: int, code: ReasonCode, ___: Any) -> None:
+        if id := self.in_flight.pop(packet_id, None):
+            if not code.is_failure:
+                self._keeper.apply(Delivered(id), self._clock)
+            elif self._clock >= self._resend_at:
+                log.error("The broker refused an alarm (%s): it stays in the outbox", code)
+                self._resend_at = self._clock + 60
+
+    def _on_disconnect(self, _: Client, __: Any, ___: Any, code: ReasonCode, ____: Any) -> None:
+        self.problem = str(code)
+
+
+class Dialler:
+    """Connects on a thread, since looking up a name or a dead link can take many seconds."""
+
+    def __init__(self, broker: Broker, session: Session, wake: Callable[[], None]) -> None:
+        self.problem = "not connected yet"
+        self._broker, self._session, self._wake = broker, session, wake
+        self._attempt: Future[tuple[Client, bool]] | None = None
+        self._next, self._pause, self._reminded = -inf, FIRST_RETRY_SECONDS, -inf
+
+    def poll(self, clock: float) -> tuple[Client, bool] | None:
+        """Once there is one: a connected client, and whether its session was resumed."""
+        if self._attempt is None and clock >= self._next:
+            self._attempt = Future()
+            threading.Thread(target=self._dial, args=[self._attempt], daemon=True).start()
+        if self._attempt is None or not self._attempt.done():
+            return None
+        attempt, self._attempt = self._attempt, None
+        try:
+            return attempt.result()
+        except (InputError, OSError) as error:
+            self.failed(str(error), clock)
+            return None
+
+    def failed(self, problem: str, clock: float) -> None:
+        if clock - self._next > REMINDER_SECONDS / 10:  # the connection had lasted
+            self._pause, self._reminded = FIRST_RETRY_SECONDS, -inf
+        if problem != self.problem or clock - self._reminded >= REMINDER_SECONDS:
+            log.error("%s; trying again", problem)
+            self._reminded = clock
+        self.problem, self._next = problem, clock + self._pause
+        self._pause = min(2 * self._pause, RETRY_SECONDS)
+
+    def _dial(self, attempt: Future[tuple[Client, bool]]) -> None:
+        try:
+            attempt.set_result(connect(self._broker, self._session))
+        except Exception as error:
+            attempt.set_exception(error)
+        self._wake()

@@ -1,0 +1,59 @@
+"""The daemon's status as Prometheus metrics."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edge_orbm.errors import InputError
+from edge_orbm.verdict import STATES
+
+COUNTERS = {
+    "messages": "Messages taken in",
+    "redelivered": "Messages that the broker sent again",
+    "unsaved": "Messages acknowledged while the disk could not be written",
+    "alarms_dropped": "Alarm events that a full outbox lost",
+    "backlog_seconds": "Time spent behind the broker",
+}
+
+
+class Metrics(Collector):
+    """Serves the latest `status` that it was given, from its own thread."""
+
+    def __init__(self, host: str, port: int, status: dict[str, Any]) -> None:
+        self.status = status
+        registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        try:
+            self._server, _ = start_http_server(port, host, registry)
+        except OSError as error:
+            raise InputError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def collect(self) -> Iterator[Metric]:
+        health, assets = self.status["health"], self.status["assets"]
+        for name, meaning in COUNTERS.items():
+            yield CounterMetricFamily(f"orbm_{name}", meaning, health[name])
+        for name in ("broker", "disk"):
+            yield GaugeMetricFamily(f"orbm_{name}_ok", f"The {name} works", health[name] == "ok")
+        yield GaugeMetricFamily("orbm_outbox", "Alarm events not yet sent", health["outbox"])
+        unused = CounterMetricFamily("orbm_unused", "Messages not used", labels=["reason"])
+        for reason, count in health["unused"].items():
+            unused.add_metric([reason], count)
+        score = GaugeMetricFamily("orbm_score", "1 is the threshold", labels=["asset"])
+        neurons = GaugeMetricFamily("orbm_neurons", "Hidden neurons", labels=["asset"])
+        samples = CounterMetricFamily("orbm_samples", "Rows taken in", labels=["asset"])
+        state = GaugeMetricFamily("orbm_state", "1 for the present one", labels=["asset", "state"])
+        for name, report in assets.items():
+            score.add_metric([name], report["score"])
+            neurons.add_metric([name], report.get("neurons", 0))
+            samples.add_metric([name], report["samples"])
+            for possible in (*STATES, "no-data"):
+                state.add_metric([name, possible], report["state"] == possible)
+        yield from (unused, score, neurons, samples, state)

@@ -1,0 +1,231 @@
+"""The daemon's loop, which joins the engine to the broker, the disk and the operator."""
+
+import logging
+import re
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec.json import encode
+
+from edge_orbm.broker import V5, Session
+from edge_orbm.daemon import control
+from edge_orbm.daemon.announcer import Announcer
+from edge_orbm.daemon.config import Config
+from edge_orbm.daemon.desk import Desk
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.link import Connection, Dialler
+from edge_orbm.daemon.process import Process, notify
+from edge_orbm.daemon.records import Configured, Received, Tick
+from edge_orbm.daemon.scorer import Scorer
+from edge_orbm.daemon.store import Store
+from edge_orbm.ingest.unused import REASONS
+
+if TYPE_CHECKING:
+    from edge_orbm.daemon.metrics import Metrics
+
+CHORE_SECONDS = 0.25
+NAP_SECONDS = 0.004  # lets messages gather, since waking costs more than scoring one
+SETTLE_SECONDS = 2.0  # for a new connection's backlog to begin arriving
+GOODBYE_SECONDS = 2.0
+LISTENED_BYTES = 16 << 20
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """Creating one claims the state directory and recovers what it holds.
+
+    `listeners` maps further topics, under `orbm/model/`, to functions that take their payloads.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        scorers: type[Scorer],
+        listeners: Mapping[str, Callable[[bytes], None]] | None = None,
+    ) -> None:
+        self.process = Process()
+        self.facts: dict[str, Any] = {}  # further fields for the health topic
+        self._config, self._listeners = config, listeners or {}
+        config.broker.login(), config.broker.tls()  # a wrong path is an error now, not a retry
+        store = Store(Path(config.state))
+        store.claim()
+        self.keeper = Keeper(store, scorers, time.monotonic())
+        self.engine = self.keeper.engine
+        host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])
+        self._id = config.id or f"{host}-{store.origin[:6]}"
+        self._health_topic = f"orbm/gateway/{self._id}/health"
+        client_id = config.client_id or f"orbm{store.origin}"
+        session = Session(client_id, self._health_topic, encode({"status": "down"}))
+        self._dialler = Dialler(config.broker, session, self.process.wake)
+        self._desk = Desk(self.keeper, self.health)
+        self._connection: Connection | None = None
+        self._server: control.Server | None = None
+        self._metrics: Metrics | None = None
+        self._chores_at = self._tick_at = -inf
+        self._backlog_seconds = 0.0
+
+    def configure(self, model: bytes | None) -> None:
+        """Bring the engine to the configuration, with this model for its scorers."""
+        settings = self._config.settings(model)
+        if settings != self.engine.settings:
+            if self.engine.assets:
+                log.warning("The settings have changed; every asset keeps what it has learned")
+            self.keeper.apply(Configured(settings), time.monotonic())
+
+    def run(self) -> None:
+        """Work until a signal comes. Call `configure` first."""
+        with ExitStack() as stack:
+            stack.callback(self.keeper.store.close)
+            self.process.catch_signals()
+            self._open_doors(stack)
+            log.info("Started on %s with %d assets", self._config.state, len(self.engine.assets))
+            notify("READY=1")
+            while not self.process.stopping:
+                self._rest(self._step())
+            notify("STOPPING=1")
+            self._say_goodbye()
+
+    def health(self) -> dict[str, Any]:
+        engine, connection = self.engine, self._connection
+        unused = dict.fromkeys(REASONS, 0) | engine.intake.unused | {"failed": engine.counts.failed}
+        return {
+            "status": "up",
+            "id": self._id,
+            "broker": (connection.problem or "ok") if connection else self._dialler.problem,
+            "disk": self.keeper.problem or "ok",
+            "assets": len(engine.assets),
+            "messages": engine.counts.messages,
+            "redelivered": engine.counts.redelivered,
+            "unused": unused,
+            "unsaved": self.keeper.unsaved,
+            "outbox": len(engine.outbox.events),
+            "alarms_dropped": engine.outbox.dropped,
+            "backlog_seconds": round(self._backlog_seconds, 1),
+            **self.facts,
+        }
+
+    def _open_doors(self, stack: ExitStack) -> None:
+        if address := self._config.metrics_address():
+            from edge_orbm.daemon.metrics import Metrics
+
+            self._metrics = stack.enter_context(closing(Metrics(*address, self._desk.status())))
+        try:
+            server = control.Server(self.keeper.store.folder, self.process.wake)
+            self._server = stack.enter_context(closing(server))
+        except OSError as error:
+            log.error("`edge-orbm ctl` will not work: no control socket (%s)", error.strerror)
+
+    def _step(self) -> int:
+        """One turn of the loop. Returns the number of messages that it read."""
+        clock = time.monotonic()
+        count = self._receive(clock) if self._connection else self._connect(clock)
+        if self._server:
+            self._server.serve(self._desk.answer)
+        if clock >= self._chores_at:
+            self._do_chores(clock)
+        connection = self._connection
+        drained = not connection or connection.wire.drained
+        acknowledged = self.keeper.settle(time.monotonic(), drained)
+        if connection:
+            connection.wire.acknowledge(acknowledged)
+            connection.send_alarms(clock)
+            self._announcer.changes(self.engine, clock)
+            try:
+                connection.wire.flush()
+            except OSError as error:
+                self._lose(error, clock)
+        if not drained:
+            self._backlog_seconds += time.monotonic() - clock
+        return count
+
+    def _rest(self, count: int) -> None:
+        wire = self._connection.wire if self._connection else None
+        if wire and not wire.drained:
+            return
+        clock = time.monotonic()
+        due = min(self._chores_at, self.keeper.due())
+        if count and not self.keeper.window.is_cycling(clock):
+            time.sleep(max(0.0, min(NAP_SECONDS, due - clock)))
+        self.process.sleep(due - time.monotonic(), wire)
+
+    def _connect(self, clock: float) -> int:
+        self.engine.changes.clear()
+        if connected := self._dialler.poll(clock):
+            client, resumed = connected
+            wide = client.protocol == V5
+            log.info("Connected to %s, MQTT %s", self._config.broker.url, "5" if wide else "3.1.1")
+            self.keeper.connected(resumed, wide, clock)
+            largest = max(self._config.limits.payload_bytes, LISTENED_BYTES * bool(self._listeners))
+            self._connection = Connection(client, self.keeper, largest, clock)
+            self._connection.subscribe([*self.engine.intake.filters, *self._listeners])
+            self._announcer = Announcer(self._connection)
+        return 0
+
+    def _receive(self, clock: float) -> int:
+        assert self._connection
+        subscribed = self._connection.subscribed
+        try:
+            messages = self._connection.receive(clock)
+        except OSError as error:
+            self._lose(error, clock)
+            return 0
+        if self._connection.subscribed != subscribed:
+            self._chores_at = clock  # say `up` now
+        start = 0
+        for at, (topic, payload, _, _) in enumerate(messages if self._listeners else ()):
+            if listener := self._listeners.get(topic):  # in turn, and before it is acknowledged
+                self.keeper.apply(Received(time.time(), messages[start:at]), clock)
+                listener(payload)
+                start = at
+        if messages:
+            self.keeper.apply(Received(time.time(), messages[start:]), clock)
+        return len(messages)
+
+    def _lose(self, error: OSError, clock: float) -> None:
+        assert self._connection
+        self._connection.wire.close()
+        self._connection = None
+        self._dialler.failed(f"lost {self._config.broker.url}: {error.strerror or error}", clock)
+
+    def _do_chores(self, clock: float) -> None:
+        self._chores_at, now, connection = clock + CHORE_SECONDS, time.time(), self._connection
+        if clock >= self._tick_at:
+            self._tick_at = clock + 1
+            notify("WATCHDOG=1")
+            if self._metrics:
+                self._metrics.status = self._desk.status()
+            # Time must not close rows whose other samples still wait in the broker.
+            settled = (
+                connection and connection.wire.drained and clock - connection.since > SETTLE_SECONDS
+            )
+            if settled and not self.keeper.window.is_cycling(clock):
+                self.keeper.apply(Tick(now), clock)
+        self._desk.histories.look(self.engine.assets, clock)
+        if connection and connection.subscribed:
+            self._announcer.changes(self.engine, clock)
+            self._announcer.states(self.engine, now, clock)
+            self._announcer.offer(self._health_topic, self.health(), clock)
+            for topic, payload in self.engine.intake.take_replies():
+                connection.publish(topic, payload, retain=False)
+
+    def _say_goodbye(self) -> None:
+        deadline = time.monotonic() + GOODBYE_SECONDS
+        while self._connection and time.monotonic() < deadline:
+            count = self._step()  # QoS 0 messages on their way would be lost
+            if not count and not (self._connection and self._connection.in_flight):
+                break
+            self._rest(count)
+        self.keeper.checkpoint(time.monotonic())
+        if connection := self._connection:
+            if not self.keeper.problem:
+                connection.wire.acknowledge(self.keeper.window.ids)
+            self._announcer.states(self.engine, time.time(), inf)
+            self._announcer.offer(self._health_topic, self.health() | {"status": "down"}, inf)
+            connection.close()
+        log.info("Stopped, %s", "with data unsaved" if self.keeper.problem else "everything saved")

@@ -1,0 +1,55 @@
+"""The settings that decide what becomes of a message. They are journalled with the messages."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.inputs import Input, Limits
+
+DEFAULT_ROWS, DEFAULT_SECONDS = 50_000, 86_400.0
+UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def duration(text: str) -> float:
+    """Seconds in a text such as `90m` or `1h30m`."""
+    part = r"(\d{1,9}(?:\.\d+)?) ?(s|min|m|h|d|w) ?"
+    seconds = sum(float(number) * UNITS[unit] for number, unit in re.findall(part, text))
+    if not seconds or not re.fullmatch(f"({part})+", text):
+        raise InputError(f"{text!r} is not a duration such as 45s, 90m, 24h or 7d")
+    return float(seconds)
+
+
+class MonitorSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    learn_for: int | str | None = None
+    sensitivity: Annotated[float, msgspec.Meta(gt=0)] = 1.0
+    running: str | None = None
+    rule: Literal["rls", "cd"] = "rls"
+    max_hidden: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        self.period()
+
+    def period(self) -> tuple[int | None, float | None]:
+        """The learning period in rows and in seconds. It ends when either has passed."""
+        if self.learn_for is None:
+            return DEFAULT_ROWS, DEFAULT_SECONDS
+        if re.fullmatch(r"[0-9]+(_[0-9]+)*", str(self.learn_for)):
+            return int(self.learn_for), None
+        try:
+            return None, duration(str(self.learn_for))
+        except InputError as error:
+            raise InputError(f"learn_for: {error}, nor a number of rows") from None
+
+
+class Settings(msgspec.Struct, frozen=True):
+    inputs: tuple[Input, ...] = ()
+    limits: Limits = msgspec.field(default_factory=Limits)
+    monitor: MonitorSettings = MonitorSettings()
+    assets: dict[str, MonitorSettings] = {}  # those that differ from `monitor`
+    model: bytes | None = None  # a model file, for the scorers to start from
+
+    def for_asset(self, name: str) -> MonitorSettings:
+        return self.assets.get(name, self.monitor)

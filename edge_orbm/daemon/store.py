@@ -1,0 +1,114 @@
+"""The state directory: an identity, a journal and checkpoints."""
+
+import fcntl
+import hashlib
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from edge_orbm.atomic import write_atomically
+from edge_orbm.daemon.journal import Journal
+from edge_orbm.daemon.records import Corrupt
+from edge_orbm.errors import InputError
+
+RECENT_KEPT, DAILY_KEPT, CORRUPT_KEPT = 5, 7, 6
+
+
+class Store:
+    """Checkpoint N holds the effect of every journal entry up to N.
+
+    Until `claim` is called it changes nothing, and may be used beside a running daemon.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.origin = ""
+        self._journal = Journal(folder / "journal.sqlite")
+        self._lock: int | None = None
+
+    def claim(self) -> None:
+        """Become the directory's only writer, creating it if need be."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        lock = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            raise InputError(f"another daemon is already running on {self.folder}") from None
+        self._lock = lock
+        try:
+            self._identity = (self.folder / "identity").read_bytes()
+        except FileNotFoundError:
+            self._identity = os.urandom(16).hex().encode()
+        self.origin = hashlib.sha256(self._identity).hexdigest()[:16]
+        self._identified = False
+        with suppress(OSError):  # drafts that a power cut left
+            for draft in self.folder.glob(".checkpoint-*"):
+                draft.unlink()
+
+    def close(self) -> None:
+        self._journal.close()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
+        return self._journal.batches(after)
+
+    def append(self, number: int, data: bytes) -> None:
+        self._identify()
+        self._journal.append(number, data)
+
+    def checkpoints(self) -> dict[int, float]:
+        """When each was written, oldest first."""
+        paths = sorted(self.folder.glob(f"checkpoint-{'[0-9]' * 12}"))
+        return {int(path.name[-12:]): path.stat().st_mtime for path in paths}
+
+    def read_checkpoint(self, number: int) -> bytes:
+        try:
+            return self._path(number).read_bytes()
+        except PermissionError:
+            raise
+        except OSError as error:
+            raise Corrupt(f"it cannot be read: {error.strerror}") from None
+
+    def write_checkpoint(self, number: int, data: bytes) -> None:
+        self._identify()
+        write_atomically(self._path(number), data, 0o600)
+        written = self.checkpoints()
+        numbers = list(written)
+        first_of_day = {int(written[n] // 86_400): n for n in reversed(numbers)}
+        kept = numbers[-RECENT_KEPT:] + sorted(first_of_day.values())[-DAILY_KEPT:]
+        for old in set(numbers) - set(kept):
+            self._path(old).unlink()
+        if self._journal.corrupt:
+            self._journal.close()
+            for path in self._journal.files:
+                self._keep_as_corrupt(path)
+            self._journal.corrupt = False
+        elif len(numbers) > 1:  # what follows the checkpoint before stays, to fall back on
+            with suppress(OSError):  # the next append reports a journal that cannot be written
+                self._journal.forget(numbers[-2])
+
+    def set_aside(self, number: int) -> Path:
+        path = self._path(number)
+        return path if self._lock is None else self._keep_as_corrupt(path)
+
+    def _keep_as_corrupt(self, path: Path) -> Path:
+        with suppress(OSError):
+            path = path.rename(path.with_name(f"{path.name}.{int(time.time())}.corrupt"))
+            kept = sorted(self.folder.glob("*.corrupt"), key=lambda file: file.stat().st_ctime)
+            for old in kept[:-CORRUPT_KEPT]:
+                old.unlink()
+        return path
+
+    def _identify(self) -> None:
+        if not self._identified:
+            if not (path := self.folder / "identity").exists():
+                write_atomically(path, self._identity)
+            self._identified = True
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"checkpoint-{number:012}"

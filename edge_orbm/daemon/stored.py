@@ -1,0 +1,29 @@
+"""Reads models out of a state directory, whether its daemon is running, stopped or was killed."""
+
+import base64
+from pathlib import Path
+
+from edge_orbm.daemon import control
+from edge_orbm.errors import InputError
+from edge_orbm.snapshot import Snapshot
+
+
+def read_model(path: Path, asset: str | None = None) -> Snapshot:
+    """A snapshot file, or an asset's present model. `asset` may be None if there is only one."""
+    if not path.is_dir():
+        return Snapshot.read(path)
+    try:
+        data = base64.b64decode(control.ask(path, "model", asset=asset))
+    except control.NotRunning:
+        data = _replay(path, asset)
+    return Snapshot.from_bytes(data, f"the model in {path}")
+
+
+def _replay(path: Path, asset: str | None) -> bytes:
+    from edge_orbm.daemon.learner import Learner
+    from edge_orbm.daemon.recovery import recover
+    from edge_orbm.daemon.store import Store
+
+    if not (path / "identity").exists():
+        raise InputError(f"{path} is not a daemon's state directory")
+    return recover(Store(path), Learner).engine.asset(asset).scorer.export()
