@@ -97,15 +97,12 @@ class Assembler(msgspec.Struct):
         placed, time = self._place(columns[0], time, before, keep=whole or not stamped)
 
         if self.rows == 1 and not self.fresh and min(columns) >= known and placed < self.closes:
-            self._store(samples, time, hold)  # the rest of a first row that has already left
-            self.live += len(columns)
+            self.amend(samples, time, hold)  # the rest of a first row that has already left
             return []
         same_row = self.time <= placed < self.closes and self.fresh.isdisjoint(columns)
         done = [] if same_row else self.flush()
         if not self.fresh:
-            self.stalled = self.stalled + 1 if placed == self.time else 0
-            self.previous = -inf if self.dead else self.time
-            self.time, self.closes, self.awaited = placed, placed + WINDOW, self.live
+            self._open(placed)
         if stamped and time > before:  # a row spans under half the step of its fastest channel
             self.closes = min(self.closes, self.time + (time - before) / 2)
         self.awaited -= self._store(samples, time, hold)
@@ -150,6 +147,25 @@ class Assembler(msgspec.Struct):
             self.settle()
             self._fall_in_step()
         return done
+
+    def covers(self, channels: Collection[str]) -> bool:
+        """Whether every channel that has not expired is among `channels`."""
+        if self.in_step:
+            return self.column.keys() <= set(channels)
+        columns = (self.column[name] for name in channels if name in self.column)
+        return sum(self.expiry[at] >= self.time for at in columns) >= self.live
+
+    def missed(self, channels: Collection[str], time: float) -> bool:
+        """Whether the rows up to `time` have gone without these channels."""
+        columns = self.extend(channels)
+        self.settle()
+        return not self.fresh and max(self.stamp[at] for at in columns) < time <= self.time
+
+    def amend(self, samples: Mapping[str, float], time: float, hold: Hold) -> None:
+        """Hold samples that came too late for their row, for the rows to come."""
+        self._store(samples, time, hold)
+        self.in_step = False
+        self.live = int(np.count_nonzero(np.frombuffer(self.expiry) >= self.time))
 
     def flush(self) -> list[Rows]:
         """Close the open row, if there is one."""
@@ -209,6 +225,15 @@ class Assembler(msgspec.Struct):
             self.stamp = array("d", [self.previous]) * len(self.channels)
             self._store(dict(zip(self.channels, row[0].tolist(), strict=True)), self.time, hold)
 
+    def _open(self, time: float) -> None:
+        stepped_back = time < self.time
+        if stepped_back:  # the old expiries lie far ahead
+            expiry = np.frombuffer(self.expiry)
+            expiry[expiry < inf] = -inf
+        self.stalled = self.stalled + 1 if time == self.time else 0
+        self.previous = -inf if self.dead or stepped_back else self.time
+        self.time, self.closes, self.awaited = time, time + WINDOW, self.live
+
     def _fall_in_step(self) -> None:
         self.in_step, self.dead, self.live = True, False, len(self.channels)
         self.closes = self.time + WINDOW
@@ -262,8 +287,5 @@ class Assembler(msgspec.Struct):
                 return self.time, before
             raise Unused("late", f"{self.channels[at]} has a sample {-jump:g} s newer")
         self.doubted.discard(at)
-        if back or (behind and self.stalled > PATIENCE):
-            expiry = np.frombuffer(self.expiry)
-            expiry[expiry < inf] = -inf
-            return time, time
-        return max(time, self.time), time
+        follow = back or (behind and self.stalled > PATIENCE)
+        return time if follow else max(time, self.time), time

@@ -1,10 +1,13 @@
-"""An asset as it is heard live: its rows, and when its messages arrive."""
+"""An asset as it is heard live: when its messages arrive, and what waits to become rows."""
 
 from math import inf
 
 import msgspec
 
-from edge_orbm.ingest.assembler import SILENCE, Assembler
+from edge_orbm.ingest.assembler import SILENCE, Assembler, Hold
+from edge_orbm.ingest.reorder import Reorder
+from edge_orbm.ingest.rows import Rows
+from edge_orbm.ingest.unused import Unused
 
 WAIT = 2.0  # seconds after an asset's last message at which its open row closes
 MIN_QUIET, QUIET_PAUSES = 10.0, 3
@@ -12,6 +15,8 @@ MIN_QUIET, QUIET_PAUSES = 10.0, 3
 
 class Asset(msgspec.Struct):
     assembler: Assembler
+    reorder: Reorder = msgspec.field(default_factory=Reorder)
+    series: dict[str, str] = {}  # InfluxDB field -> the series whose channel has that plain name
     skew: float | None = None  # the latest stamp less its arrival
     heard: float = -inf
     pause: float = 0.0  # the latest silence longer than WAIT
@@ -37,3 +42,31 @@ class Asset(msgspec.Struct):
         least = MIN_QUIET if self.assembler.periodic else SILENCE
         gone = self.assembler.dead and not self.assembler.fresh
         return gone or now - self.heard > (self.quiet or max(usual, least))
+
+    def queue(
+        self, samples: dict[str, float], time: float, hold: Hold, span: float, late: list[Unused]
+    ) -> list[Rows]:
+        """Take samples that other batches may overlap. `span` is the length of their own."""
+        assembler, reorder = self.assembler, self.reorder
+        if not reorder.heap and assembler.time - span <= time and assembler.missed(samples, time):
+            assembler.amend(samples, time, hold)
+            raise Unused("late", "the rows for this time had been made without these channels")
+        done = [] if reorder.suits(time, span) else self.release(late)
+        assembler.extend(samples)
+        reorder.push(time, samples, hold, span)
+        return done + self.release(late, everything=False)
+
+    def release(self, late: list[Unused], everything: bool = True) -> list[Rows]:
+        done = []
+        while entry := self.reorder.pop(everything):
+            try:
+                done += self.assembler.add(entry[1], entry[0], self.reorder.holds.get)
+            except Unused as problem:
+                late.append(problem)
+        return done
+
+    def tick(self, now: float, late: list[Unused]) -> list[Rows]:
+        longer = min(self.reorder.lag, self.pause) if self.reorder.heap else 0.0
+        if abs(now - self.heard) < WAIT + longer:
+            return []
+        return self.release(late) + self.assembler.flush()

@@ -7,14 +7,14 @@ from contextlib import suppress
 import msgspec
 
 from edge_orbm.errors import InputError
-from edge_orbm.ingest.asset import WAIT, Asset
+from edge_orbm.ingest.asset import Asset
 from edge_orbm.ingest.formats import DECODERS
 from edge_orbm.ingest.formats.base import Death, Decoded, Reading, Table
 from edge_orbm.ingest.formats.sparkplug import Sparkplug
 from edge_orbm.ingest.inputs import DEFAULT_TOPIC, FORMATS, Input, Limits
 from edge_orbm.ingest.rows import Rows
 from edge_orbm.ingest.shortcut import Shortcut
-from edge_orbm.ingest.site import Site
+from edge_orbm.ingest.site import Site, part_of
 from edge_orbm.ingest.subscription import Route, Subscription
 from edge_orbm.ingest.topics import MAX_NAME, Pattern
 from edge_orbm.ingest.unused import REASONS, Tally, Unused
@@ -40,12 +40,14 @@ class State(Versioned):
 class Intake:
     """Reads the messages of some subscriptions. The first input that matches a topic takes it."""
 
-    def __init__(self, inputs: Sequence[Input], limits: Limits | None = None) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], limits: Limits | None = None, tally: Tally | None = None
+    ) -> None:
         self.limits = limits or Limits()
-        self.tally = Tally()
-        self.unused = self.tally.counts
+        self._tally = tally or Tally()
+        self.unused = self._tally.counts
         self._site = Site(self.limits)
-        self._subscriptions = [Subscription(each, self.limits) for each in inputs]
+        self.subscriptions = [Subscription(each, self.limits) for each in inputs]
         self._routes: dict[str, Route] = {}
         self._shortcuts: dict[str, Shortcut] = {}
         self._sparkplug = Sparkplug()
@@ -54,7 +56,7 @@ class Intake:
     @property
     def filters(self) -> list[str]:
         """What to subscribe to. None covers another, or a broker could deliver a message twice."""
-        every = list(dict.fromkeys(each.listens.filter for each in self._subscriptions))
+        every = list(dict.fromkeys(each.listens.filter for each in self.subscriptions))
         return [f for f in every if not any(Pattern(g).covers(f) for g in every if g != f)]
 
     def receive(self, topic: str, payload: bytes, now: float, retained: bool = False) -> list[Rows]:
@@ -69,6 +71,8 @@ class Intake:
             if retained:
                 raise Unused("retained", "the broker replayed it, and its age is not known")
             items = self._decode(route, payload)
+            if not items and route.origin.input.format not in ("sparkplug", "status"):
+                raise Unused("no-values", "it is empty")
             self._take(items, route, now, done)
             whole = done and done[-1].held is None and isinstance(items[0], Reading)
             route.whole = route.whole + 1 if whole else 0
@@ -77,7 +81,7 @@ class Intake:
         except Unused as problem:
             problems.append(problem)
         if problems:
-            self.tally.add(problems[0], topic, now)
+            self._tally.add(problems[0], topic, now)
             problems.clear()
         if self._sparkplug.lost:
             self._replies += self._sparkplug.requests(now)
@@ -85,8 +89,13 @@ class Intake:
 
     def tick(self, now: float) -> list[Rows]:
         """Close the rows that nothing more has come for. If it returns none, nothing changed."""
-        idle = (asset for asset in self._site.assets.values() if abs(now - asset.heard) >= WAIT)
-        return [rows for asset in idle for rows in asset.assembler.flush()]
+        done = []
+        for name, asset in self._site.assets.items():
+            late: list[Unused] = []
+            done += asset.tick(now, late)
+            if late:
+                self._tally.add(late[0], name, now)
+        return done
 
     def is_quiet(self, asset: str, now: float) -> bool:
         return asset not in self._site.assets or self._site.assets[asset].is_quiet(now)
@@ -116,8 +125,8 @@ class Intake:
         self._shortcuts.clear()
 
     def _route(self, topic: str) -> Route:
-        takers = [each for each in self._subscriptions if each.takes(topic)]
-        takers = takers or [each for each in self._subscriptions if each.overhears(topic)]
+        takers = [each for each in self.subscriptions if each.takes(topic)]
+        takers = takers or [each for each in self.subscriptions if each.overhears(topic)]
         if not takers:
             raise Unused("unmatched", "no input takes this topic")
         if len(topic) > 4 * MAX_NAME:
@@ -140,9 +149,11 @@ class Intake:
             raise Unused("unreadable", str(error)) from None
 
     def _take(self, items: Decoded, route: Route, now: float, done: list[Rows]) -> None:
-        site, used, cells, minor = self._site, False, 0, None
+        site, part, used, cells, minor = self._site, part_of(items), False, 0, None
         for item in items:
             try:
+                if isinstance(item, Unused):
+                    raise item
                 if isinstance(item, Death):
                     source = route.subscription.route(item.topic)
                     rows = [] if source.muted else site.death(item, source)
@@ -151,7 +162,7 @@ class Intake:
                 elif isinstance(item, Table):
                     rows = site.table(item, route, now)
                 else:
-                    rows = site.reading(item, route, now, alone=len(items) == 1)
+                    rows = site.reading(item, route, now, part)
             except Unused as problem:
                 if problem.reason in HARMLESS:
                     minor = problem

@@ -1,12 +1,14 @@
-"""The quick way for a flat JSON object that has the same keys as the one before it."""
+"""The quick way for a flat JSON object that has the same keys as the ones before it."""
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
 from math import nan
-from operator import itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from edge_orbm.ingest.asset import Asset
 from edge_orbm.ingest.clock import LAST_SECOND
@@ -15,7 +17,6 @@ from edge_orbm.ingest.formats.plain import is_date, time_keys
 from edge_orbm.ingest.rows import Rows
 from edge_orbm.ingest.subscription import Route
 
-decode = msgspec.json.Decoder(dict[str, Any]).decode
 FLOAT32 = np.dtype(np.float32)
 
 
@@ -24,54 +25,62 @@ class Shortcut:
 
     def __init__(self, payload: bytes, route: Route, asset: Asset) -> None:
         """Raises `KeyError` or `ValueError` unless `payload` is a flat, whole row of `asset`."""
-        document, origin, subscription = decode(payload), route.origin, route.subscription
+        document = msgspec.json.decode(payload, type=dict[str, Any])
+        origin, channel = route.origin, route.subscription.channel
+        self.origin, self.asset, self.channels = origin, asset, asset.assembler.channels
+        self.hold, self.quiet = route.subscription.hold, origin.input.quiet
         self.max_bytes = origin.limits.payload_bytes
-        self.keys, self.origin, self.asset = tuple(document), origin, asset
-        self.hold, self.quiet = subscription.hold, origin.input.quiet
-        self.channels = asset.assembler.channels
-        self.time_keys = time_keys(document, origin)
-        self.time_key = self.time_keys[0] if self.time_keys else ""
-        self.guess_unit = origin.input.time_unit is None
-        self.has_t = "t" in document and not origin.input.time_key
-        keys = {subscription.channel(key): key for key in document if key not in self.time_keys}
-        used = [keys[channel] for channel in self.channels]
-        self.values = itemgetter(*used) if len(used) > 1 else lambda values: (values[used[0]],)
-        self.others = list(document.keys() - {*used, self.time_key})
-        self.text = {keys[name] for name in keys.keys() - {*self.channels, None}}
-        self.shape = 1, len(used)
-        self.pack_into = struct.Struct(f"={len(used)}f").pack_into
-        if not self._as_before(document):
-            raise ValueError("not flat")
+        self.plain_below = 0 if origin.input.time_unit else LAST_SECOND
+
+        times = time_keys(document, origin)
+        sent_as = {channel(key): key for key in document if key not in times}
+        keys = [sent_as.pop(name) for name in self.channels] + times[:1]
+        self.others = slice(len(self.channels), None) if len(document) > len(keys) else None
+        keys += document.keys() - keys
+        self.text = [keys.index(key) for name, key in sent_as.items() if name]
+        self.t = keys.index("t") if "t" in keys and not origin.input.time_key else None
+        self.t_is_time, self.timed = "t" in times, bool(times)
+        self.width, self.shape = len(self.channels), (1, len(self.channels))
+        self.decode = _decoder(tuple(keys))
+        self.pack_into = struct.Struct(f"={self.width}f").pack_into
 
     def take(self, payload: bytes, now: float) -> list[Rows] | None:
-        asset = self.asset
-        if len(payload) > self.max_bytes:
+        asset, width = self.asset, self.width
+        if len(payload) > self.max_bytes or asset.assembler.channels is not self.channels:
             return None
         row = np.empty(self.shape, FLOAT32)
         try:
-            document = decode(payload)
-            if tuple(document) != self.keys or asset.assembler.channels is not self.channels:
-                return None
-            values = self.values(document)
+            fields = astuple(self.decode(payload))
             try:
-                self.pack_into(row, 0, *values)
+                self.pack_into(row, 0, *fields[:width])
             except struct.error:
-                self.pack_into(row, 0, *[nan if value is None else value for value in values])
+                self.pack_into(row, 0, *[nan if v is None else v for v in fields[:width]])
         except (ValueError, struct.error, OverflowError, RecursionError):
             return None
-        if (self.others or self.has_t) and not self._as_before(document):
+        if (self.others or self.t is not None) and not self._as_before(fields):
             return None
-        stamp = document[self.time_key] if self.time_key else None
-        in_seconds = type(stamp) is float and 0 <= stamp < LAST_SECOND and self.guess_unit
-        if self.time_key and not in_seconds and (stamp := self.origin.time(stamp)) is None:
+        stamp = fields[width] if self.timed else None
+        if self.timed and not (type(stamp) is float and 0 <= stamp < self.plain_below):
+            stamp = self.origin.time(stamp)
+            if stamp is None:
+                return None
+        if asset.reorder.heap:
             return None
         asset.hear(now, self.quiet)
         return asset.assembler.add_row(row, asset.time(stamp, now), self.hold)
 
-    def _as_before(self, document: dict[str, Any]) -> bool:
-        """Whether the keys that are not channels still are not."""
-        for key in self.others:
-            value = document[key]
-            if isinstance(value, dict | list) or (key in self.text and number(value) is not None):
-                return False
-        return not self.has_t or is_date(document["t"]) == ("t" in self.time_keys)
+    def _as_before(self, fields: tuple[Any, ...]) -> bool:
+        """Whether the keys that were not channels still are not, and `t` means the same."""
+        if self.others and not {dict, list}.isdisjoint(map(type, fields[self.others])):
+            return False
+        if any(number(fields[at]) is not None for at in self.text):
+            return False
+        return self.t is None or is_date(fields[self.t]) == self.t_is_time
+
+
+@lru_cache(256)
+def _decoder(keys: tuple[str, ...]) -> Callable[[bytes], Any]:
+    """Reads an object with just these keys, quicker than into a dictionary."""
+    names = {f"field{at}": key for at, key in enumerate(keys)}
+    shape = msgspec.defstruct("Flat", names, rename=names, forbid_unknown_fields=True)
+    return msgspec.json.Decoder(shape).decode

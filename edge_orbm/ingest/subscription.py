@@ -40,6 +40,7 @@ class Subscription:
         self._drop = _matcher(settings.drop)
         self._on_change = _matcher(["*"] if settings.format == "sparkplug" else settings.on_change)
         self._sent_as = {new: old for old, new in settings.rename.items()}
+        self.text: set[str] = set()  # some of the fields that were left out as not numbers
         self.channel = lru_cache(16_384)(self._channel)
         self.hold = lru_cache(16_384)(self._hold)
 
@@ -78,6 +79,8 @@ class Subscription:
                 sample = number(value)
                 if sample is not None or name in known:
                     samples[name] = nan if sample is None else sample
+                elif len(self.text) < 100:
+                    self.text.add(name)
         return samples
 
     def _channel(self, key: str) -> str | None:

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 Reason = Literal[
     "unreadable",
     "no-values",
+    "not-data",
     "no-asset",
     "unmatched",
     "retained",
@@ -33,17 +34,15 @@ class Unused(Exception):
 
 
 class Tally:
-    """Counts unused messages by reason, and keeps the latest example of each."""
+    """Counts unused messages by reason, and logs an example now and then."""
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = {}
-        self.latest: dict[str, tuple[str, str]] = {}  # topic and detail
         self._logged: dict[str, float] = {}
 
     def add(self, problem: Unused, topic: str, now: float) -> None:
         reason = problem.reason
         count = self.counts[reason] = self.counts.get(reason, 0) + 1
-        self.latest[reason] = topic, problem.detail[:200]
         if reason not in self._logged or abs(now - self._logged[reason]) >= LOG_EVERY:
             self._logged[reason] = now
             line = "not used (%s, %d so far): %.200r: %.200s"

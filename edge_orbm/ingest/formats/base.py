@@ -69,12 +69,14 @@ class Death(msgspec.Struct):
     channels: list[str] | None = None
 
 
-Decoded = Sequence[Reading | Table | Death]
+Decoded = Sequence[Reading | Table | Death | Unused]
 Decoder = Callable[[bytes, Origin], Decoded]
 
 
 def number(value: object) -> float | None:
     """A value as a number: NaN if it is null or out of range, None if it is text or a list."""
+    if type(value) is float and -FLOAT32_MAX <= value <= FLOAT32_MAX:
+        return value
     if value is None:
         return nan
     if isinstance(value, str) and DECIMAL.fullmatch(value):
@@ -90,7 +92,8 @@ def load(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError:
-        return decoder.decode(NOT_FINITE.sub(b"null", payload.removeprefix(BOM_UTF8)))
+        trimmed = payload.removeprefix(BOM_UTF8).rstrip(b"\0")  # C publishers send the terminator
+        return decoder.decode(NOT_FINITE.sub(b"null", trimmed))
 
 
 def flatten(document: dict[str, Any], depth: int) -> dict[str, Any]:

@@ -76,10 +76,12 @@ SENML_ABSOLUTE = 2**28  # a smaller time is relative to now
 ZONE = re.compile(r"(Z|[-+]\d\d:?\d\d)$")
 
 
-def series(name: str, tags: dict[str, str], time: float | None, values: dict[str, Any]) -> Reading:
+def series(
+    name: str, tags: dict[str, str], values: dict[str, Any], stamp: Stamp, origin: Origin
+) -> Reading:
     """An InfluxDB point. Its measurement and tags together tell one source from another."""
-    asset = ".".join([name, *(tags[key] for key in sorted(tags))])
-    return Reading(time, values, asset, {"name": name, **tags})
+    kept = [tags[key] for key in sorted(tags) if f"tags.{key}" not in origin.input.drop]
+    return Reading(origin.time(stamp), values, ".".join([name, *kept]), {"name": name, **tags})
 
 
 def telegraf(payload: bytes, origin: Origin) -> Decoded:
@@ -88,7 +90,7 @@ def telegraf(payload: bytes, origin: Origin) -> Decoded:
         raise Unused("unreadable", "neither `fields` nor `metrics`")
     metrics = message.metrics or [message]
     origin.limit(metrics)
-    return gather(series(m.name, m.tags, origin.time(m.timestamp), m.fields or {}) for m in metrics)
+    return gather(series(m.name, m.tags, m.fields or {}, m.timestamp, origin) for m in metrics)
 
 
 def kepware(payload: bytes, origin: Origin) -> Decoded:
@@ -116,7 +118,7 @@ def neuron(payload: bytes, origin: Origin) -> Decoded:
 def thin_edge(payload: bytes, origin: Origin) -> Decoded:
     levels = origin.topic.split("/")
     if len(levels) >= 7 and (levels[5] != "m" or len(levels) > 7):
-        return []  # metadata, events and commands
+        raise Unused("not-data", "thin-edge.io metadata, an event or a command")
     document = load(payload, OBJECT)
     time, labels = origin.time(document.pop("time", None)), document.pop("properties", None)
     device = ".".join(filter(None, levels[2:5])) if len(levels) == 7 else ""

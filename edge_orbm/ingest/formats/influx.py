@@ -2,13 +2,15 @@
 
 import re
 
-from edge_orbm.ingest.formats.base import DECIMAL, Decoded, Origin, Reading, gather
+from edge_orbm.ingest.formats.base import Decoded, Origin, Reading, gather
 from edge_orbm.ingest.formats.gateways import series
 from edge_orbm.ingest.unused import Unused
 
 # Every repeat is possessive, so that damaged input cannot make the match backtrack.
 NAME = r"(?:[^\\,= \n]++|\\.)++"
-VALUE = r'"(?:[^"\\]++|\\[\s\S])*+"|[^,\s"]++'
+TEXT = r'"(?:[^"\\]++|\\[\s\S])*+"'
+NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++|[iu])?+"
+VALUE = rf"{NUMBER}|{TEXT}|true|True|TRUE|false|False|FALSE|[tTfF]"
 PAIR = rf"{NAME}=(?:{VALUE})"
 LINE = re.compile(
     rf"(?P<name>(?:[^\\, \n]++|\\.)++)(?P<tags>(?:,{NAME}={NAME})*+)"
@@ -18,25 +20,25 @@ BLANK = re.compile(r"(?:\s++|#.*+)*+")
 TAG, FIELD = re.compile(f"({NAME})=({NAME})"), re.compile(f"({NAME})=({VALUE})")
 ESCAPE = re.compile(r"\\([,= ])")
 
-BOOLEANS = {
-    **dict.fromkeys(["t", "T", "true", "True", "TRUE"], 1.0),
-    **dict.fromkeys(["f", "F", "false", "False", "FALSE"], 0.0),
-}
-
 
 def lines(payload: bytes, origin: Origin) -> Decoded:
     text, at = payload.decode("utf-8-sig"), 0
     readings: list[Reading] = []
+    damaged: list[str] = []
     while (blank := BLANK.match(text, at)) and blank.end() < len(text):
         line = LINE.match(text, blank.end())
         if not line:
-            raise Unused("unreadable", f"not line protocol: {text[blank.end() :][:60]!r}")
+            damaged.append(text[blank.end() : blank.end() + 60].partition("\n")[0])
+            at = text.find("\n", blank.end()) + 1 or len(text)
+            origin.limit(damaged)
+            continue
         tags = {_plain(key): _plain(value) for key, value in TAG.findall(line["tags"])}
         fields = {_plain(key): _value(value) for key, value in FIELD.findall(line["fields"])}
-        readings.append(series(_plain(line["name"]), tags, origin.time(line["time"]), fields))
+        readings.append(series(_plain(line["name"]), tags, fields, line["time"], origin))
         origin.limit(readings)
         at = line.end()
-    return gather(readings)
+    problems = [Unused("unreadable", f"not line protocol: {line!r}") for line in damaged[:1]]
+    return [*gather(readings), *problems]
 
 
 def _plain(text: str) -> str:
@@ -44,10 +46,6 @@ def _plain(text: str) -> str:
 
 
 def _value(text: str) -> float | str:
-    if DECIMAL.fullmatch(digits := text.rstrip("iu")):
-        return float(digits)
-    if text in BOOLEANS:
-        return BOOLEANS[text]
-    if text.startswith('"'):
+    if text[0] == '"':
         return text  # with its quotes, so that it stays text
-    raise Unused("unreadable", f"{text[:40]!r} is not a line protocol value")
+    return text[0] in "tT" if text[0] in "tTfF" else float(text.rstrip("iu"))

@@ -66,7 +66,7 @@ def objects(payload: bytes, origin: Origin) -> Decoded:
             return [_batch(document, origin)]
         return [_reading(document, origin)]
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
-        raise Unused("unreadable", "not a JSON object; for bare values put {channel} in the topic")
+        raise Unused("unreadable", "not a JSON object; a bare value needs {channel} in the topic")
     origin.limit(document)
     return [_reading(item, origin) for item in document]
 
@@ -133,6 +133,9 @@ def _batch(document: dict[str, Any], origin: Origin) -> Table:
         channels = [c if c == origin.channel else f"{origin.channel}.{c}" for c in channels]
     elif origin.channel:
         channels = [origin.channel]
+    # Only objects are flattened here: a list of times stays a list.
+    nested = {key: value for key, value in document.items() if isinstance(value, dict)}
+    document |= flatten(nested, origin.limits.depth)
     keys = time_keys(document, origin)
     stamps = document[keys[0]] if keys else None
     stamps = stamps if isinstance(stamps, list) else [stamps] * len(rows)

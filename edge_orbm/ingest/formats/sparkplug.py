@@ -38,7 +38,7 @@ class Sparkplug(msgspec.Struct):
     def __call__(self, payload: bytes, origin: Origin) -> Decoded:
         levels = origin.topic.split("/")
         if levels[1:2] == ["STATE"] or levels[2:3] in (["NCMD"], ["DCMD"]):
-            return []
+            raise Unused("not-data", "a Sparkplug command, or a host's state")
         if len(levels) < 4 or LEVELS.get(levels[2]) != len(levels):
             raise Unused("unreadable", "not a Sparkplug B topic")
         space, group, kind, edge, device = [*levels, ""][:5]
@@ -70,8 +70,8 @@ class Sparkplug(msgspec.Struct):
 
         asset = ".".join(filter(None, [group, edge, device]))
         try:
-            readings = _readings(message, node.births.get(device), kind.endswith("BIRTH"), origin)
-            return [*deaths, *gather(Reading(t, v, asset, historical=h) for t, v, h in readings)]
+            birth = node.births.get(device) or Birth()
+            return [*deaths, *_readings(message, birth, kind.endswith("BIRTH"), asset, origin)]
         except Unused as problem:
             if problem.reason == "no-birth" and origin.input.rebirth:
                 self.lost.add(address)
@@ -137,21 +137,19 @@ def _leaves(metrics: Iterable[Any], birth: Birth, prefix: str, depth: int) -> It
     if not depth or len(prefix) > 1000:
         raise Unused("too-deep", "templates are nested too deep")
     for metric in metrics:
-        if metric.name:
-            name = prefix + metric.name.decode()
-        elif metric.HasField("alias") and metric.alias in birth.aliases:
-            name = birth.aliases[metric.alias]
-        else:
+        name: str | None
+        if given := metric.name:
+            name = prefix + given.decode()
+        elif (name := birth.aliases.get(metric.alias)) is None:
             raise Unused("no-birth", f"no birth has named alias {metric.alias}; see `rebirth`")
         yield name, metric
         if metric.HasField("template_value") and not metric.template_value.is_definition:
             yield from _leaves(metric.template_value.metrics, birth, f"{name}/", depth - 1)
 
 
-def _readings(
-    message: Any, birth: Birth | None, is_birth: bool, origin: Origin
-) -> Iterator[tuple[float | None, dict[str, Any], bool]]:
-    birth = birth or Birth()
+def _readings(message: Any, birth: Birth, is_birth: bool, asset: str, origin: Origin) -> Decoded:
+    readings: list[Reading] = []
+    sent, latest, values = message.timestamp, None, dict[str, Any]()
     for name, metric in _leaves(message.metrics, birth, "", origin.limits.depth):
         field = metric.WhichOneof("value")
         datatype = birth.types.get(name) or metric.datatype
@@ -165,9 +163,15 @@ def _readings(
             sign = 1 << bits - 1
             value = (value & sign - 1) - (value & sign)
         # A birth is the state when it was sent, however long ago each value last changed.
-        current = is_birth and not metric.is_historical
-        stamp = (current and message.timestamp) or metric.timestamp or message.timestamp
-        yield origin.time(stamp or None), {name: value}, metric.is_historical
+        historical = metric.is_historical
+        stamp = (is_birth and not historical and sent) or metric.timestamp or sent
+        if (stamp, historical) != latest or name in values:
+            latest, values = (stamp, historical), {}
+            readings.append(
+                Reading(origin.time(stamp or None), values, asset, historical=historical)
+            )
+        values[name] = value
+    return gather(readings)
 
 
 def _bad(metric: Any) -> bool:

@@ -1,0 +1,128 @@
+"""`edge-orbm check`: what `run` would make of the messages on a broker."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edge_orbm.cli._daemon import config_options
+from edge_orbm.cli._terminal import json_option, print_json, print_table, printable, progress
+
+if TYPE_CHECKING:
+    from edge_orbm.daemon.config import Config
+    from edge_orbm.ingest.survey import Findings
+
+
+@click.command()
+@config_options
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 86_400),
+    default=5.0,
+    show_default=True,
+    help="How long to listen; 0 only validates the configuration.",
+)
+@click.option("--starter", is_flag=True, help="Print a configuration for what was heard.")
+@json_option
+def command(config: "Config", seconds: float, starter: bool, as_json: bool) -> None:
+    """Validate a configuration, and show what arrives and what cannot be read.
+
+    It takes the options of `run`, but learns and stores nothing, and is safe beside a daemon.
+
+    \b
+    Examples:
+      edge-orbm check --broker mqtt://localhost:1883 --topic 'plant/{asset}/{channel}'
+      edge-orbm check --topic 'telegraf/#' --starter > gateway.toml
+    """
+    if starter and as_json:
+        raise click.UsageError("use --starter or --json, not both")
+    findings = _listen(config, seconds)
+    if starter:
+        click.echo(_starter(config, findings), nl=False)
+    elif as_json:
+        print_json(findings)
+    elif seconds:
+        _show(findings, config, seconds)
+    else:
+        click.echo("The configuration is valid.")
+
+
+def _listen(config: "Config", seconds: float) -> "Findings":
+    from edge_orbm.broker import Publisher, listen
+    from edge_orbm.ingest.survey import Survey
+
+    survey = Survey(config.inputs, config.limits)
+    config.broker.login(), config.broker.tls()  # their files are part of the configuration
+    with progress() as bar:
+        bar.add_task(f"Listening for {seconds:g} s", total=None)
+        for message in listen(config.broker, survey.intake.filters, seconds) if seconds else ():
+            survey.receive(message.topic, bytes(message.payload), time.time(), message.retain)
+            for topic, payload in survey.intake.take_replies():
+                with Publisher(config.broker) as publisher:
+                    publisher.publish(topic, payload)
+    return survey.finish()
+
+
+def _show(findings: "Findings", config: "Config", seconds: float) -> None:
+    topics = ", ".join(each.topic for each in config.inputs)
+    click.echo(f"The configuration is valid. {findings.messages} messages came in {seconds:g} s.")
+    if not findings.messages:
+        click.echo(f"Nothing on {topics}: try a longer --seconds, or --topic '#' to see it all.")
+    for asset in findings.assets:
+        rate = f", {asset.rate:.3g} a second" if asset.rate else ""
+        click.echo()
+        print_table(
+            ["channel", "samples", "a second", "latest", "min", "max"],
+            (
+                [c.name, c.samples, _cell(c.rate, 3), *map(_cell, [c.latest, c.min, c.max])]
+                for c in asset.channels
+            ),
+            title=f"{asset.name}: {len(asset.channels)} channels, {asset.rows} rows{rate}",
+        )
+    if findings.text:
+        click.echo(f"\nLeft out, as not numbers: {printable(', '.join(findings.text))}")
+    if findings.problems:
+        click.echo()
+        print_table(
+            ["reason", "messages", "topic", "why"],
+            ([p.reason, p.count, p.topic, p.detail] for p in findings.problems),
+            title=f"Not used: {sum(findings.unused.values())} messages",
+        )
+    for topic, format in findings.formats.items():
+        click.echo(f"\nThe payloads on {topic} look like another format: try --format {format}")
+
+
+def _cell(value: float | None, digits: int = 6) -> str:
+    return "-" if value is None else f"{value:.{digits}g}"
+
+
+def _starter(config: "Config", findings: "Findings") -> str:
+    """The configuration as it was given, with better formats, and what was heard as comments."""
+    import msgspec
+
+    from edge_orbm.daemon.config import Config
+
+    table = _changed(msgspec.to_builtins(config), msgspec.to_builtins(Config()))
+    table["broker"] = {"url": config.broker.url} | table.get("broker", {})
+    table["input"] = [
+        {"topic": each.topic, "format": findings.formats.get(each.topic, each.format)}
+        | msgspec.to_builtins(each)
+        for each in config.inputs
+    ]
+    heard = [] if findings.formats else findings.assets  # another format gives other names
+    comments = [
+        "Start the daemon with: edge-orbm run FILE",
+        'Leave out counters and serial numbers with drop = ["name"] in an [[input]].',
+        *(f"{asset.name}: {', '.join(c.name for c in asset.channels)}" for asset in heard),
+    ]
+    lines = "".join(f"# {printable(comment)}\n" for comment in comments)
+    return f"{lines}\n{msgspec.toml.encode(table).decode()}"
+
+
+def _changed(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """`table` without its defaults and its empty values, at any depth."""
+    return {
+        key: _changed(value, defaults.get(key, {})) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not None and value != defaults.get(key)
+    }

@@ -1,0 +1,142 @@
+"""What some subscriptions carry: the assets, channels and rates, and what cannot be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import isnan
+
+import msgspec
+import numpy as np
+
+from edge_orbm.ingest.formats.plain import WORDS
+from edge_orbm.ingest.inputs import Format, Input, Limits
+from edge_orbm.ingest.intake import Intake
+from edge_orbm.ingest.rows import Rows
+from edge_orbm.ingest.unused import Tally, Unused
+
+MAX_PROBLEMS = 200  # topics listed
+
+# What a payload of another format has in it, when it is read as plain JSON.
+SIGNS: dict[Format, tuple[bytes, ...]] = {
+    "telegraf": (b'"fields"', b'"tags"'),
+    "kepware": (b'"values"', b'"id"', b'"v"'),
+    "neuron": (b'"node', b'"group', b'"timestamp"'),
+    "senml": (b"[", b'"n"', b'"v"'),
+}
+
+
+class Channel(msgspec.Struct):
+    name: str
+    samples: int = 0  # measured anew, and not missing
+    rate: float | None = None  # a second, in the data's time
+    latest: float | None = None
+    min: float | None = None
+    max: float | None = None
+
+
+class Problem(msgspec.Struct):
+    reason: str
+    topic: str
+    detail: str
+    count: int = 0
+
+
+@dataclass
+class Heard:
+    """One asset."""
+
+    name: str
+    rows: int = 0
+    rate: float | None = None
+    channels: list[Channel] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._seconds, self._time = 0.0, np.nan
+
+    def add(self, rows: Rows) -> None:
+        steps = np.diff(rows.time, prepend=np.nan if rows.after_gap else self._time)
+        self._seconds += float(steps[steps > 0].sum())
+        self._time = rows.time[-1]
+        self.rows += len(steps)
+        self.rate = (self.rows - 1) / self._seconds if self._seconds else None
+        self.channels += map(Channel, rows.channels[len(self.channels) :])
+        fresh = rows.values if rows.held is None else np.where(rows.held, np.nan, rows.values)
+        for channel, column in zip(self.channels, fresh.T.tolist(), strict=True):
+            if values := [value for value in column if not isnan(value)]:
+                channel.samples += len(values)
+                channel.latest = values[-1]
+                values += [value for value in (channel.min, channel.max) if value is not None]
+                channel.min, channel.max = min(values), max(values)
+
+    def finish(self) -> "Heard":
+        for channel in self.channels:
+            channel.rate = self.rate and self.rate * channel.samples / self.rows
+        return self
+
+
+class Findings(msgspec.Struct):
+    messages: int
+    assets: list[Heard]
+    text: list[str]  # fields that are left out because they are not numbers
+    unused: dict[str, int]
+    problems: list[Problem]
+    formats: dict[str, Format]  # an input's topic -> a format that suits its payloads better
+
+
+class _Problems(Tally):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: dict[tuple[str, str], Problem] = {}
+
+    def add(self, problem: Unused, topic: str, now: float) -> None:
+        self.counts[problem.reason] = self.counts.get(problem.reason, 0) + 1
+        key = problem.reason, topic
+        if key in self.found or len(self.found) < MAX_PROBLEMS:
+            self.found.setdefault(key, Problem(*key, problem.detail[:200])).count += 1
+
+
+class Survey:
+    """Reads messages as the daemon would, and keeps only a summary."""
+
+    def __init__(self, inputs: Sequence[Input], limits: Limits) -> None:
+        self._problems = _Problems()
+        self.intake = Intake(inputs, limits, self._problems)
+        self._assets: dict[str, Heard] = {}
+        self._messages = 0
+        self._formats: dict[str, set[Format]] = {}
+
+    def receive(self, topic: str, payload: bytes, now: float, retained: bool = False) -> None:
+        self._messages += 1
+        self._add(self.intake.receive(topic, payload, now, retained))
+        taker = next((each.input for each in self.intake.subscriptions if each.takes(topic)), None)
+        if taker and taker.format == "json":
+            self._formats.setdefault(taker.topic, set()).add(_guess(topic, payload[:4096], taker))
+
+    def finish(self) -> Findings:
+        self._add(self.intake.tick(np.inf))
+        agreed = {topic: min(found) for topic, found in self._formats.items() if len(found) == 1}
+        return Findings(
+            self._messages,
+            [self._assets[name].finish() for name in sorted(self._assets)],
+            sorted({name for each in self.intake.subscriptions for name in each.text}),
+            self._problems.counts,
+            list(self._problems.found.values()),
+            {topic: format for topic, format in agreed.items() if format != "json"},
+        )
+
+    def _add(self, blocks: list[Rows]) -> None:
+        for rows in blocks:
+            self._assets.setdefault(rows.asset, Heard(rows.asset)).add(rows)
+
+
+def _guess(topic: str, payload: bytes, taker: Input) -> Format:
+    by_topic: dict[str, Format] = {"spBv1.0": "sparkplug", "te": "thin-edge", "tele": "tasmota"}
+    if format := by_topic.get(topic.partition("/")[0]):
+        return format
+    if payload.lstrip().startswith((b"{", b"[")):
+        return next((f for f, signs in SIGNS.items() if all(s in payload for s in signs)), "json")
+    if b"=" in payload and b" " in payload:
+        return "influx"
+    is_value = (
+        payload.strip().lstrip(b"+-")[:1].isdigit() or payload.decode("latin-1").lower() in WORDS
+    )
+    return "bare" if is_value and "{channel}" not in taker.topic else "json"
