@@ -5,13 +5,16 @@ from typing import Any
 
 # Looked up on first use, so that importing the package loads no Numba.
 _HOMES = {
+    "Action": "models.encoder",
     "Classifier": "models.classifier",
     "InputError": "errors",
     "Monitor": "models.monitor",
     "OSELM": "models.oselm",
     "OnlineRBM": "models.rbm",
     "Stack": "models.stack",
+    "imbalance_factor": "models.measures",
     "load": "models.loading",
+    "measure": "models.measures",
 }
 __all__ = list(_HOMES)
 
