@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,10 +40,10 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--speed",
-    type=click.FloatRange(0, min_open=True),
-    default=math.inf,
+    type=click.FloatRange(0),
+    default=0,
     metavar="FACTOR",
-    help="Publish a recording at this many times real time.  [default: no waiting]",
+    help="Publish a recording at this many times real time.  [default: 0, no waiting]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the closing counts as JSON.")
 def command(
@@ -76,7 +76,7 @@ def command(
         raise click.UsageError("--broker and --topic go together")
     decoder, kind = pump.load_decoder(bus, layout), sources.kind_of(source)
     live = kind == "port" or (kind == "pipe" and not decoder.has_clock)
-    if live and (start or speed != math.inf):
+    if live and (start or speed):
         raise click.UsageError("--start and --speed are for recordings: this source is live")
     if not (live or decoder.has_clock):
         if broker or start:
@@ -94,10 +94,10 @@ def command(
     )
     blocks = (block._replace(time=block.time + origin) for block in decoded)
     if broker and topic:
-        rows = _publish(decoder.names, blocks, broker, topic, speed, live)
+        sent = _publish(decoder.names, blocks, broker, topic, speed, live)
     else:
-        rows = _write_csv(decoder.names, blocks)
-    if not rows and not stops:
+        sent = _write_csv(decoder.names, blocks)
+    if not sent and not stops:
         raise InputError(f"{source}: {decoder.diagnose()}")
     _say(msgspec.json.encode(decoder.counts).decode() if as_json else pump.tally(decoder))
     if signal.SIGINT in stops:
@@ -137,15 +137,15 @@ def _shown(chunks: Iterable[bytes], source: str) -> Iterator[bytes]:
             bar.advance(task, len(chunk))
 
 
-def _write_csv(names: Sequence[str], blocks: Iterable["Block"]) -> int:
+def _write_csv(names: Sequence[str], blocks: Iterable["Block"]) -> bool:
     from edge_orbm_bridge.sinks import csv_header, csv_rows
 
-    rows = 0
+    sent = False
     for block in blocks:
-        sys.stdout.buffer.write((b"" if rows else csv_header(names)) + csv_rows(block))
+        sys.stdout.buffer.write((b"" if sent else csv_header(names)) + csv_rows(block))
         sys.stdout.buffer.flush()
-        rows += len(block.time)
-    return rows
+        sent = True
+    return sent
 
 
 def _publish(
@@ -155,16 +155,16 @@ def _publish(
     topic: str,
     speed: float,
     live: bool,
-) -> int:
-    from edge_orbm.broker import Publisher
-    from edge_orbm_bridge.sinks import messages
+) -> bool:
+    import msgspec
 
-    rows, began = 0, None
+    from edge_orbm.broker import Publisher
+    from edge_orbm_bridge import sinks
+
+    pace, sent = math.inf if live else speed, False
+    messages = sinks.paced(names, blocks, pace) if pace > 0 else sinks.bundled(names, blocks)
     with Publisher(broker, patience=None) if live else Publisher(broker) as publisher:
-        for moment, payload in chain.from_iterable(messages(names, block) for block in blocks):
-            began = time.monotonic() - moment / speed if began is None else began
-            if (wait := began + moment / speed - time.monotonic()) > 0:
-                time.sleep(wait)
-            publisher.publish(topic, payload)
-            rows += 1
-    return rows
+        for message in messages:
+            publisher.publish(topic, msgspec.json.encode(message))
+            sent = True
+    return sent

@@ -2,14 +2,19 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 
 from edge_orbm.ingest.spreadsheet import as_text
 from edge_orbm_bridge.samples import Block
+
+SINGLE_ROWS = 500  # half of what Mosquitto queues for a slow subscriber, by default
+BUNDLE_SAMPLES = 50_000  # well within what the daemon takes in one message
+
+Row = dict[str, float]
 
 
 def csv_header(names: Sequence[str]) -> bytes:
@@ -28,12 +33,36 @@ def csv_rows(block: Block) -> bytes:
     return lines.getvalue()
 
 
-def messages(names: Sequence[str], block: Block) -> Iterator[tuple[float, bytes]]:
-    """A message a row, with its time. It leaves out what was not sampled; a bad sample is null."""
+def json_rows(names: Sequence[str], block: Block) -> Iterator[Row]:
+    """Each leaves out what was not sampled. A bad sample is NaN, which is sent as null."""
     rows, columns = np.nonzero(block.sampled)
     keys, values = [names[c] for c in columns.tolist()], block.values[rows, columns].tolist()
     edges = rows.searchsorted(np.arange(len(block.time) + 1)).tolist()
-    for time, (start, end) in zip(block.time.tolist(), pairwise(edges), strict=True):
-        message = {"time": time}
-        message.update(zip(keys[start:end], values[start:end], strict=True))
-        yield time, msgspec.json.encode(message)
+    for moment, (start, end) in zip(block.time.tolist(), pairwise(edges), strict=True):
+        yield {"time": moment} | dict(zip(keys[start:end], values[start:end], strict=True))
+
+
+def paced(names: Sequence[str], blocks: Iterable[Block], speed: float) -> Iterator[Row]:
+    """A message a row, no faster than `speed` times real time."""
+    began = None
+    for block in blocks:
+        for row in json_rows(names, block):
+            began = began or (time.monotonic(), row["time"])
+            if (early := began[0] + (row["time"] - began[1]) / speed - time.monotonic()) > 0:
+                time.sleep(early)
+            yield row
+
+
+def bundled(names: Sequence[str], blocks: Iterable[Block]) -> Iterator[Row | list[Row]]:
+    """At full speed a message a row could overflow the broker, so later rows go in lists."""
+    rows = 0
+    for block in blocks:
+        bundle, samples = [], 0
+        for row in json_rows(names, block):
+            rows, samples = rows + 1, samples + len(row)
+            bundle.append(row)
+            if rows <= SINGLE_ROWS or samples >= BUNDLE_SAMPLES:
+                yield row if len(bundle) == 1 else bundle
+                bundle, samples = [], 0
+        if bundle:
+            yield bundle

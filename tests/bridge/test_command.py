@@ -4,9 +4,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from bridge_support import pack, subframes, word429
+from edge_orbm.ingest.intake import Input, Intake
 from support import CLI, Client, cli, wait_for
 
 LAYOUT = """words_per_second = 64
@@ -97,3 +98,23 @@ def test_a_failure_is_one_line(flight, layout, rate, content, options, cause):
     assert result.returncode and not result.stdout
     assert cause in result.stderr.strip().splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("speed", [0, 5000])
+def test_mixed_rates_end_up_on_one_clock(flight, layout, broker, speed):
+    words = subframes(400, 64)
+    words[:, [1, 33]] = np.arange(800).reshape(400, 2)
+    words[:, 2] = np.arange(400) // 4 % 10
+    flight.write_bytes(pack(words))
+    client, intake = Client(broker, "sensors/#"), Intake([Input()])
+    options = ["--broker", broker.url, "--topic", "sensors/a", "--speed", speed]
+    assert cli("bridge", "arinc717", flight, "--layout", layout, *options).returncode == 0
+    wait_for(lambda: len(client.received) == (800 if speed else 501))
+    client.close()
+    now = json.loads(client.received[0].payload)["time"]
+    rows = [rows for m in client.received for rows in intake.receive(m.topic, m.payload, now)]
+    rows += intake.tick(now + 5)
+    n = np.arange(800)
+    assert_array_equal(np.concatenate([block.time for block in rows]), now + n / 2)
+    assert_allclose(np.vstack([block.values for block in rows]).T, [n / 3, n // 8 % 10], rtol=1e-6)
+    assert not any(intake.unused.values())

@@ -94,10 +94,11 @@ class Framer:
         """Judges the subframe at `mark`, and moves to the next or loses sync."""
         self._discard_before(mark.bit)
         words = self._words(mark.bit, self._rate + 1)
-        subframe = Subframe(self._second, mark.phase, words[: self._rate], self._run)
-        sound = len(words) >= self._rate and self._is_padded(subframe.words[1:])
+        words, after = words[: self._rate], words[self._rate :]
+        subframe = Subframe(self._second, mark.phase, words, self._run)
+        sound = len(words) == self._rate and self._is_padded(words[1:])
         following = Mark(mark.bit + self._length, (mark.phase + 1) % SUBFRAMES)
-        if len(words) > self._rate and self._phases[words[-1]] == following.phase:
+        if len(after) and self._phases[after[0]] == following.phase:
             self._mark, self._second = following, self._second + 1
             if sound:
                 yield self._accept(subframe)
@@ -105,26 +106,26 @@ class Framer:
                 self._counts["damaged subframes"] += 1
             return
         self._search_from = mark.bit + self._packing.step
-        if sound and (len(words) == self._rate or self._ends_well(subframe, int(words[-1]))):
+        if sound and (not len(after) or self._ends_well(subframe, after)):
             self._doubtful = subframe
 
     def _is_padded(self, words: Words) -> bool:
         return self._padding is None or bool((words >> 12 == self._padding).all())
 
-    def _ends_well(self, subframe: Subframe, after: int) -> bool:
-        """Whether the damage that left `after` in place of the next sync word started there."""
-        words, sync = subframe.words, self._layout.sync[(subframe.phase + 1) % SUBFRAMES]
-        if ((after & WORD) ^ sync).bit_count() == 1:
+    def _ends_well(self, subframe: Subframe, after: Words) -> bool:
+        """Whether the damage to the next sync word, `after[0]`, stops short of `subframe`."""
+        words, wrong = subframe.words & WORD, int(after[0]) & WORD
+        if (wrong ^ self._layout.sync[(subframe.phase + 1) % SUBFRAMES]).bit_count() == 1:
             return True  # one flipped bit is no burst
-        if after & WORD in (0, WORD):  # a blanked stretch would reach the last byte too
-            boundary = self._rate * self._packing.width // 8
-            if self._buffer[boundary - 1] != self._buffer[boundary]:
-                return True
-        elif self._padding not in (None, after >> 12):
+        earlier = self._previous.get(subframe.phase, ~words) & WORD
+        if wrong in (0, WORD):  # what looks blanked must have looked the same a frame earlier
+            edge = int(np.flatnonzero(words != wrong).max(initial=0))
+            late_bits = 0xF00 if self._packing.order == "little" else 0x00F
+            whole = (words[edge] ^ wrong) & late_bits or not (earlier[edge] ^ wrong) & late_bits
+            return bool(whole and (earlier[edge + 1 :] == wrong).all())
+        if not self._is_padded(after):
             return True  # junk that shows in the padding would have shown before it too
-        earlier = self._previous.get(subframe.phase)
-        tail = int(np.flatnonzero(words != after).max(initial=0))
-        return earlier is not None and np.array_equal(words[tail:], earlier[tail:])
+        return bool(words[-1] == earlier[-1] != wrong)
 
     def _accept(self, subframe: Subframe) -> Subframe:
         self._previous[subframe.phase] = subframe.words
