@@ -2,8 +2,10 @@
 
 import codecs
 import functools
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -73,7 +75,8 @@ def find_recordings(paths: Iterable[Path]) -> list[Path]:
     found = []
     for path in paths:
         if not path.is_dir():
-            found.append(path)
+            is_stream = str(path) == "-" or path.is_fifo()
+            found.append(_saved(path) if is_stream else path)
             continue
         inside = [
             file
@@ -86,6 +89,15 @@ def find_recordings(paths: Iterable[Path]) -> list[Path]:
             raise InputError(f"{path} holds no recordings ({' '.join(SUFFIXES)} .txt)")
         found += inside
     return found
+
+
+def _saved(stream: Path) -> Path:
+    """A pipe's content in a temporary file, since a recording is read more than once."""
+    folder = click.get_current_context().with_resource(TemporaryDirectory())
+    copy = Path(folder, "stdin" if str(stream) == "-" else stream.name)
+    with click.open_file(stream, "rb") as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy
 
 
 def _is_prose(file: Path) -> bool:

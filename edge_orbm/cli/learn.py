@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,11 +73,12 @@ def command(
         def recordings() -> "Iterator[Recording]":
             for done, path in enumerate(files):
                 recording = Recording(path, reading, channels, label)
-                recording.on_progress = lambda part, n=done: display.update(
-                    task, completed=n + part
-                )
+                recording.on_progress = partial(advance, done)
                 yield recording
-                notes.say(path, recording.notes())
+                notes.say(path, recording.notes(unused="text or empty"))
+
+        def advance(files_done: int, part: float) -> None:
+            display.update(task, completed=files_done + part)
 
         if label is None:
             model, rows, outcome = _learn_monitor(recordings(), channels, settings)

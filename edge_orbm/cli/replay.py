@@ -62,7 +62,7 @@ def command(
                 sent += 1
                 if speed or sent % 1000 == 0:
                     display.update(task, description=f"Replaying: {sent:,} messages")
-            notes.say(path, recording.notes())
+            notes.say(path, recording.notes(unused="text or empty"))
     click.echo(printable(f"Published {sent:,} messages to {topic}."))
 
 

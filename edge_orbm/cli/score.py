@@ -1,4 +1,5 @@
 import io
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,7 +74,7 @@ def command(
 
     with click.open_file(output or "-", "wb", lazy=True) as stream, progress() as display:
         task, writer = display.add_task("Scoring", total=len(files)), _Writer(stream, as_json)
-        if not output and click.get_text_stream("stdout").isatty():
+        if not output and sys.stdout.isatty():
             display.stop()  # the lines themselves show progress
 
         def advance(files_done: float) -> None:

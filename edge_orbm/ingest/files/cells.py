@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -10,12 +11,14 @@ from edge_orbm.errors import InputError
 
 MISSING = frozenset(("", "-", "--", "---", "?", ".", "na", "n/a", "#n/a", "<na>", "null", "none"))
 BOOLEANS = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
+NO_CELLS = pl.Series(dtype=pl.String)
 
 # A number under each decimal mark, with or without marks between thousands.
 SPELLINGS = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d?\d?([{other} ']\d\d\d)+)([{mark}]\d*)?(e[-+]?\d+)?")
     for mark, other in (".,", ",.")
 }
+UNIT = r"^[-+]?[\d.,]+(\s+[^\d\s]\S{0,7}|°[CF]?)$"
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 
 
@@ -41,52 +44,68 @@ def is_number(cell: str) -> bool:
     return text in BOOLEANS or bool(_readings(text))
 
 
+def _vote(cells: Iterable[str]) -> str | None:
+    """The decimal mark of most cells that can be read only one way: 1,5 but not 1,500."""
+    readings = (_readings(_tidy(cell)) for cell in cells)
+    votes = [mark for reading in readings if len(reading) == 1 for mark in reading]
+    return max(".,", key=votes.count) if votes else None
+
+
 class Numbers:
     """Reads the columns of one file, which has one decimal mark."""
 
     def __init__(self, mark: str | None) -> None:
-        self.mark = mark
+        self.mark = self._given = mark
+        self._units: dict[str, str] = {}
 
     def find_mark(self, frame: pl.DataFrame) -> None:
-        """Settle the mark by the cells that can be read only one way: 1,5 but not 1,500."""
+        """Settle the mark by `frame`'s cells, unless it is known."""
         text = frame.select(pl.col(pl.String))
         if self.mark or not text.width:
             return
         cells = pl.concat(text.get_columns())
         marked = cells.filter(cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$"))
         undecided = marked.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
-        readings = (_readings(_tidy(cell)) for cell in marked.filter(~undecided).head(100))
-        votes = [mark for reading in readings if len(reading) == 1 for mark in reading]
-        if votes:
-            self.mark = max(".,", key=votes.count)
+        self.mark = _vote(marked.filter(~undecided).head(100))
 
     def read(self, column: pl.Series) -> tuple[pl.Series, pl.Series]:
         """`column` as floats, and those of its cells that are neither a number nor missing."""
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            return column.cast(pl.Float64), pl.Series(dtype=pl.String)
-        cells = column.cast(pl.String).str.strip_chars()
+            return column.cast(pl.Float64), NO_CELLS
+        cells = self._without_unit(column.cast(pl.String).str.strip_chars())
         plain = cells
         if self.mark == ",":  # a cell with a point in it gets the closer look below
             plain = cells.str.replace_all(".", " ", literal=True).str.replace(",", ".")
         numbers = plain.cast(pl.Float64, strict=False)
         odd = numbers.is_null() & (cells != "").fill_null(False)
         if not odd.any():
-            return numbers, cells.clear()
+            return numbers, NO_CELLS
         words = cells.filter(odd)
-        meanings = {word: self._meaning(word, column.name) for word in words.unique()}
+        kinds = words.unique(maintain_order=True)
+        mark = self._given or _vote(kinds.head(100)) or self.mark  # a column may have its own
+        meanings = {word: _meaning(word, mark, column.name) for word in kinds}
         meant = words.replace_strict(meanings, return_dtype=pl.Float64)
         return numbers.scatter(odd.arg_true(), meant), words.filter(meant.is_null())
 
-    def _meaning(self, cell: str, column: str) -> float | None:
-        text = _tidy(cell)
-        if text in MISSING:
-            return math.nan
-        readings = _readings(text)
-        if len(set(readings.values())) < 2:
-            return next(iter(readings.values()), BOOLEANS.get(text))
-        if self.mark is None and "," in text:
-            raise InputError(
-                f"{cell!r} in column {column} may be {readings[',']:g} or {readings['.']:g}: "
-                "give the decimal mark with --decimal , or --decimal ."
-            )
-        return readings[self.mark or "."]
+    def _without_unit(self, cells: pl.Series) -> pl.Series:
+        """12 kg is 12 where the column's first cell, and so its unit, is in kg."""
+        if cells.name not in self._units and (first := cells.filter(cells != "").first()):
+            unit = re.match(UNIT, str(first))
+            self._units[cells.name] = unit[1] if unit else ""
+        ending = self._units.get(cells.name)
+        return cells.str.strip_suffix(ending) if ending else cells
+
+
+def _meaning(cell: str, mark: str | None, column: str) -> float | None:
+    text = _tidy(cell)
+    if text in MISSING:
+        return math.nan
+    readings = _readings(text)
+    if len(set(readings.values())) < 2:
+        return next(iter(readings.values()), BOOLEANS.get(text))
+    if mark is None and "," in text:
+        raise InputError(
+            f"{cell!r} in column {column} may be {readings[',']:g} or {readings['.']:g}: "
+            "give the decimal mark with --decimal , or --decimal ."
+        )
+    return readings[mark or "."]

@@ -9,7 +9,8 @@ from statistics import mode
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.cells import MISSING, is_number
-from edge_orbm.ingest.files.times import STAMP
+from edge_orbm.ingest.files.names import fold
+from edge_orbm.ingest.files.times import STAMP, TIME_NAME
 
 BODY_ROWS = 20  # the last rows of the sample show what a row of data looks like
 NOT_UNITS = MISSING - {"-", "--"} | {"nan", "inf", "-inf"}
@@ -69,22 +70,7 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     numeric = [n for n, c in enumerate(columns) if sum(map(_is_data, c)) > sum(map(_is_word, c))]
     numeric = numeric or list(range(cells))
 
-    # The header has the most different words above the numbers. Titles and units have fewer.
-    header, below, best = [""] * cells, 0, (0, False)
-    for index, (_, row) in enumerate(rows):
-        comment = row[0].startswith("#")
-        if comment and (row[0] != "#" or separator == " "):
-            row = [row[0][1:], *row[1:]] if row[0] != "#" else row[1:]
-        above = [row[n] for n in numeric if n < len(row)]
-        words = {cell for cell in above if _is_word(cell)}
-        if index == 0 and cells > 1 and [c for c in row if c] == _counting(row):
-            header, below = row, 1  # pandas numbers the columns that have no name
-            break
-        if len(above) == len(numeric) and not words and any(map(_is_data, above)):
-            break
-        if (len(words), not comment) > best and words and (len(row) >= cells or not comment):
-            header, below, best = row, index + 1, (len(words), not comment)
-
+    header, below = _find_header(rows, numeric, cells, separator)
     if len(header) <= numeric[-1]:
         raise InputError(
             f"its header has {len(header)} names but its rows have {cells} cells: "
@@ -96,6 +82,29 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
         if not is_units:
             return Layout(separator, header, line, min(cells, len(header)))
     raise InputError("it has no rows of numbers")
+
+
+def _find_header(
+    rows: list[tuple[int, list[str]]], numeric: list[int], cells: int, separator: str
+) -> tuple[list[str], int]:
+    """The row with the most different words above the numbers, and the index of the next row."""
+    if cells > 1 and [cell for cell in rows[0][1] if cell] == _counting(rows[0][1]):
+        return rows[0][1], 1  # pandas numbers the columns that have no name
+    header, below, best, header_line = [""] * cells, 0, (0, False, False), -1
+    for index, (line, row) in enumerate(rows):
+        comment = row[0].startswith("#")
+        if comment and (row[0] != "#" or separator == " "):
+            row = [row[0][1:], *row[1:]] if row[0] != "#" else row[1:]
+        above = [row[n] for n in numeric if n < len(row)]
+        words = {cell for cell in above if _is_word(cell)}
+        if len(above) == len(numeric) and not words and any(map(_is_data, above)):
+            break
+        rank = len(words), not comment, any(TIME_NAME.fullmatch(fold(word)) for word in words)
+        # Of two rows alike, the lower is the header, unless it is right below and so its units.
+        better = rank > best or (rank == best and line > header_line + 2)
+        if better and words and (len(row) >= cells or not comment):
+            header, below, best, header_line = row, index + 1, rank, line
+    return header, below
 
 
 def _counting(row: list[str]) -> list[str]:

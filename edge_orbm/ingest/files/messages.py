@@ -22,11 +22,11 @@ def messages(recording: Recording, rate: float, batch: int) -> Iterator[tuple[fl
         time = lines.time if recording.timed else (count + np.arange(len(lines.time))) / rate
         count += len(time)
         # A message with no time would get the time of its arrival, and so look like a gap.
-        known = pl.Series([latest, *time]).fill_nan(None).forward_fill().backward_fill()
+        known = pl.Series(np.append(latest, time)).fill_nan(None).forward_fill().backward_fill()
         time, before = known.fill_null(0).to_numpy()[1:], clock.time
         believed, gaps = clock.steps(time)
         waits = np.nan_to_num(np.diff(believed, prepend=before)).clip(0)
-        waits[gaps], latest = 0, known[-1] or np.nan
+        waits[gaps], latest = 0, time[-1]
         step = 1 if recording.multi_rate else batch
         payloads = _payloads(recording, lines, time, step)
         yield from zip(np.add.reduceat(waits, range(0, len(time), step)), payloads, strict=True)

@@ -12,11 +12,16 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]|(?<=\w)-(?=\w)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def literal(name: str) -> str:
+    """Polars takes * and ^...$ for patterns, so a column of such a name gets brackets."""
+    return f"[{name}]" if re.fullmatch(r"\*|\^.*\$", name) else name
+
+
 def distinct(header: Iterable[str]) -> dict[str, str]:
     """A name of its own for each column -> its name in the header: a, a_2, column_3."""
     names: dict[str, str] = {}
     for position, written in enumerate((cell.strip() for cell in header), 1):
-        name = stem = written or f"column_{position}"
+        name = stem = literal(written) or f"column_{position}"
         copy = 1
         while name in names:
             copy += 1

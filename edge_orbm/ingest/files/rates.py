@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from math import isnan
 
 import numpy as np
 import polars as pl
@@ -54,32 +55,25 @@ def is_multi_rate(time: NDArray[np.float64], numbers: pl.DataFrame) -> bool:
 
 def assemble(asset: str, channels: tuple[str, ...], blocks: Iterable[Lines]) -> Iterator[Rows]:
     assembler, latest = Assembler(asset), 0.0
+    assembler.extend(channels)
     for lines in blocks:
         made: list[Rows] = []
         for time, samples in zip(lines.time.tolist(), lines.samples(channels), strict=True):
-            latest = latest if time != time else time
+            latest = latest if isnan(time) else time
             if samples:
                 with suppress(Unused):  # late or repeated
                     made += assembler.add(samples, latest, alone=True)
-        yield from _joined(made, channels)
-    yield from _joined(assembler.flush(), channels)
+        yield from _joined(made)
+    yield from assembler.flush()
 
 
-def _joined(parts: list[Rows], channels: tuple[str, ...]) -> Iterator[Rows]:
-    """Many short `Rows` as a few long ones, with their columns in the order of `channels`."""
-    cuts = [
-        n
-        for n, rows in enumerate(parts)
-        if n == 0 or rows.after_gap or rows.channels is not parts[n - 1].channels
-    ]
+def _joined(parts: list[Rows]) -> Iterator[Rows]:
+    """Rows that come one at a time, as one `Rows` from each gap to the next."""
+    cuts = [n for n, rows in enumerate(parts) if n == 0 or rows.after_gap]
     for start, end in pairwise([*cuts, len(parts)]):
         first, run = parts[start], parts[start:end]
-        time = np.array([stamp for rows in run for stamp in rows.time])
-        values = np.full((len(time), len(channels)), np.nan, np.float32)
-        held = np.zeros(values.shape, bool)
-        order = [channels.index(name) for name in first.channels]
-        values[:, order] = np.concatenate([rows.values for rows in run])
-        held[:, order] = np.concatenate(
-            [np.zeros(rows.values.shape, bool) if rows.held is None else rows.held for rows in run]
-        )
-        yield Rows(first.asset, channels, time, values, held, first.after_gap)
+        fresh = np.zeros(first.values.shape, bool)
+        time = np.array([rows.time[0] for rows in run])
+        values = np.concatenate([rows.values for rows in run])
+        held = np.concatenate([fresh if rows.held is None else rows.held for rows in run])
+        yield Rows(first.asset, first.channels, time, values, held, first.after_gap)

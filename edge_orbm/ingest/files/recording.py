@@ -1,6 +1,7 @@
 """One file as rows, in order and in bounded memory, with notes on what was left out."""
 
 import csv
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.clock import Clock
 from edge_orbm.ingest.files.columns import Columns
-from edge_orbm.ingest.files.names import listing, match
+from edge_orbm.ingest.files.names import fold, listing, match
 from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.rates import Lines, assemble, is_multi_rate
 from edge_orbm.ingest.files.tables import Dashlink, Parquet, Table
@@ -24,6 +25,7 @@ from edge_orbm.ingest.files.text import open_text
 from edge_orbm.ingest.files.times import Timeline, find_date_order
 from edge_orbm.ingest.rows import Rows
 
+TAG_NAME = re.compile("(tag|sensor|channel|signal|metric|field|parameter)(name|id)?")
 DAMAGE = (InputError, pl.exceptions.PolarsError, csv.Error, EOFError, zlib.error, UnicodeError)
 
 
@@ -44,12 +46,12 @@ def _open_table(path: Path, options: ReadOptions) -> Table:
     if path.exists() and not path.is_file():
         raise InputError("it is not a regular file: save it to one first")
     with path.open("rb") as file:
-        start = file.read(6)
+        start = file.read(16)
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise InputError("it is a workbook or a zip archive: save the table as CSV")
     if start.startswith(b"PAR1\x15"):
         return Parquet(path, options)
-    if start == b"MATLAB" and path.suffix.lower() != ".csv":
+    if start.startswith((b"MATLAB 5.0", b"MATLAB 7.3")):
         return Dashlink(path, options)
     return open_text(path, options)
 
@@ -62,7 +64,10 @@ def find_channels(
     for path in paths:
         with _blaming(path):
             table = _open_table(path, options)
-            found = _number_columns(table, Columns(table, options, (), label))
+            columns = Columns(table, options, (), label)
+            found = _number_columns(table, columns)
+            if len(found) == 1 and columns.time:
+                _refuse_long_form(table, columns)
             known = match(channels, {name: name for name in found}).values()
             if channels and not known:
                 raise InputError(f"it shares no channel with {paths[0]}")
@@ -87,6 +92,18 @@ def _number_columns(table: Table, columns: Columns) -> list[str]:
     if not found:
         raise InputError(f"it has no column of numbers to use, among {listing(table.columns)}")
     return found
+
+
+def _refuse_long_form(table: Table, columns: Columns) -> None:
+    """Rows of time, tag and value would be learned as one sensor that jumps about."""
+    sample = table.sample
+    for name in columns.free:
+        is_tag = sample[name].dtype == pl.String and 1 < sample[name].n_unique() <= len(sample) / 2
+        if is_tag and TAG_NAME.fullmatch(fold(name)):
+            raise InputError(
+                f"its column {name} names a sensor on each row: pivot it to a column a sensor, "
+                f"or --ignore {name}"
+            )
 
 
 class Recording:
@@ -167,7 +184,7 @@ class Recording:
         if misspelt.n_unique() > 2 and len(misspelt) > numbers.is_finite().sum():
             raise InputError(
                 f"column {column.name} has cells like {misspelt[0][:40]!r}, which is not a number: "
-                "keep units in the header, or --ignore the column"
+                "write them plainly, or --ignore the column"
             )
         return numbers
 
@@ -195,12 +212,12 @@ class Recording:
             count, first = self._stray.get(column, (0, stray[0][:40]))
             self._stray[column] = count + len(stray), first
 
-    def notes(self) -> list[str]:
+    def notes(self, unused: str = "not in the model") -> list[str]:
         """What was used and what was not. Complete once the file has been read."""
         table, columns = self._table, self._columns
         time = f"time from {' + '.join(columns.time)}" if self.timed else "no time column"
         notes = [f"{time}; channels: {listing(columns.sources.values())}"]
-        reasons = columns.left_out | dict.fromkeys(columns.free, "not a channel")
+        reasons = columns.left_out | dict.fromkeys(columns.free, unused)
         for reason in dict.fromkeys(reasons.values()):
             names = (name for name in reasons if reasons[name] == reason)
             notes.append(f"left out ({reason}): {listing(names)}")

@@ -9,7 +9,7 @@ import polars as pl
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.cells import Numbers
-from edge_orbm.ingest.files.names import distinct
+from edge_orbm.ingest.files.names import distinct, literal
 from edge_orbm.ingest.files.options import ReadOptions
 
 FRAME_CELLS = 1_000_000
@@ -39,6 +39,7 @@ class Table(ABC):
 
 def flatten(frame: pl.DataFrame) -> pl.DataFrame:
     """Nested fields become columns named a.b, as in messages. Lists and bytes become text."""
+    frame = frame.rename(literal)
     while nested := [name for name, kind in frame.schema.items() if kind == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
     other = [name for name, kind in frame.schema.items() if kind.is_nested() or kind == pl.Binary]

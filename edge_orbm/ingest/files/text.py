@@ -3,6 +3,7 @@
 Polars parses a block of lines at a time. The standard library mends the blocks that it refuses.
 """
 
+import codecs
 import gzip
 import io
 import json
@@ -10,13 +11,15 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, AnyStr, cast
 
 import charset_normalizer
 import msgspec
+import numpy as np
 import polars as pl
 
 from edge_orbm.errors import InputError
+from edge_orbm.ingest.files.cells import is_number
 from edge_orbm.ingest.files.layout import find_layout, split
 from edge_orbm.ingest.files.names import distinct
 from edge_orbm.ingest.files.options import ReadOptions
@@ -24,10 +27,11 @@ from edge_orbm.ingest.files.tables import SAMPLE_ROWS, Table, flatten
 
 BLOCK = 4 << 20
 MAX_LINE = 1 << 20
+MAX_CELL_LINES = 20
 MAX_COLUMNS = 10_000
 
-# Among all code pages, one ° in a file of numbers is taken for Chinese or Korean.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The first that fits is taken. Numbers give a free guess too little to go on: one ° reads as Big5.
+ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class Text:
@@ -42,6 +46,7 @@ class Text:
             while self.head[-1] and len(self.head) < SAMPLE_ROWS:
                 _check_length(self.head[-1])
                 self.head.append(text.readline(MAX_LINE))
+            self._is_plain = self.encoding == "utf_8" and text.newlines in ("\n", "\r\n")
 
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -54,32 +59,48 @@ class Text:
             start = stream.read(1 << 16)
         if len(start) == 1 << 16 and (end := start.rfind(b"\n") // 4 * 4) > 0:
             start = start[:end].rstrip(bytes(range(128, 256)))  # no half characters
-        guess = charset_normalizer.from_bytes(start, cp_isolation=ENCODINGS).best()
-        if guess is None:
+        fitting = charset_normalizer.from_bytes(start, cp_isolation=ENCODINGS, threshold=1)
+        if not fitting:
             raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252: give --encoding")
-        return guess.encoding
+        return min((fit.encoding for fit in fitting), key=ENCODINGS.index)
 
     def blocks(self, table: Table, skip: int = 0) -> Iterator[tuple[int, bytes]]:
         """Whole lines in UTF-8 from line `skip` on, each block with the lines before it."""
         table.bad_lines = table.first_bad_line = 0
         size = self.path.stat().st_size
         with self._open() as (file, stream):
-            text = io.TextIOWrapper(stream, self.encoding, "replace")
+            lines = stream if self._is_plain else _AsUtf8(stream, self.encoding)
             for _ in range(skip):
-                text.readline()
-            while block := text.read(BLOCK).removeprefix("\ufeff"):
-                rest = _check_length(text.readline(MAX_LINE))
-                while '"' in block and (block.count('"') + rest.count('"')) % 2:
-                    more = text.readline(MAX_LINE)  # a quoted cell goes on in the next line
-                    rest += more
-                    if not more or rest.count("\n") > 20:
-                        break
+                lines.readline(4 * MAX_LINE)
+            while block := lines.read(BLOCK).removeprefix(codecs.BOM_UTF8):
+                block += _check_length(lines.readline(MAX_LINE))
+                if b'"' in block and _count(block, b'"') % 2:  # a quoted cell has a line break
+                    for _ in range(MAX_CELL_LINES):
+                        block += (line := lines.readline(MAX_LINE))
+                        if line.count(b'"') % 2:
+                            break
                 table.progress = file.tell() / size
-                yield skip, (data := (block + rest).encode())
-                skip += data.count(b"\n")
+                yield skip, block
+                skip += _count(block, b"\n")
 
 
-def _check_length(line: str) -> str:
+class _AsUtf8:
+    def __init__(self, stream: IO[bytes], encoding: str) -> None:
+        self._text = io.TextIOWrapper(stream, encoding, "replace")
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size).encode()
+
+    def readline(self, size: int) -> bytes:
+        return self._text.readline(size).encode()
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    """Several times as quick as `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
+
+
+def _check_length(line: AnyStr) -> AnyStr:
     if len(line) >= MAX_LINE:
         raise InputError(f"it has a line of over {MAX_LINE:,} characters")
     return line
@@ -119,7 +140,10 @@ class Delimited(Table):
             yield self._parse(block, line, numeric)
 
     def _parse(self, block: bytes, line: int, numeric: Collection[str]) -> pl.DataFrame:
-        frame = None
+        frame, end = None, block.rfind(b"\n") + 1
+        if block[end:].count(b'"') % 2:  # the file stops inside quotes
+            self.skip_line(line + _count(block, b"\n") + 1)
+            block = block[:end]
         if self._layout.separator != " ":
             if numeric and self.numbers.mark != ",":
                 frame = self._read_regular(block, numeric)
@@ -128,12 +152,22 @@ class Delimited(Table):
         if frame is None:
             frame = self._read_ragged(block, line)
         if frame.dtypes[0] == pl.String:
-            name = pl.escape_regex(next(iter(self.columns)))
-            summary = pl.first().str.contains(rf"(?i)^\s*({name}|totals?|sum|average):?\s*$")
-            if (found := frame.select(summary).to_series()).any():
-                frame = frame.filter(~found.fill_null(False))  # totals, or the header again
+            frame = self._without_headings(frame)
         self.numbers.find_mark(frame)
         return frame
+
+    def _without_headings(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Leave out totals, and the header where it comes again, as in files that were joined."""
+        names, first = list(self.columns.values()), frame.to_series(0)
+        drop = first.str.contains(r"(?i)^\s*(totals?|sum|average):?\s*$").fill_null(False)
+        if pl.Float64 not in frame.dtypes:  # a header's words would not have parsed as numbers
+            for at in first.str.strip_chars("\ufeff ").is_in(names).arg_true():
+                row = [(cell or "").strip("\ufeff ") for cell in frame.row(at)]
+                if row == names:
+                    drop[at] = True
+                elif len(set(row) & set(filter(None, names))) > 1 and not any(map(is_number, row)):
+                    raise InputError("its columns change part of the way down: split it there")
+        return frame.filter(~drop) if drop.any() else frame
 
     def _read_regular(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
         """None unless every line is a complete row, with numbers in the `numeric` columns."""
@@ -143,11 +177,11 @@ class Delimited(Table):
             frame = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        if b' "' in block:  # Polars would keep the quotes
+        if b'"' in block and b' "' in block:  # Polars would keep the quotes
             return None
         if not _is_empty(frame.to_series(-1)).any():
             return frame
-        if block.count(separator.encode()) != frame.height * (frame.width - 1):
+        if _count(block, separator.encode()) != frame.height * (frame.width - 1):
             return None  # Polars fills short lines up with nulls
         blank = _is_empty(frame.to_series(0))
         for column in frame:
@@ -158,7 +192,8 @@ class Delimited(Table):
 
     def _read_ragged(self, block: bytes, line: int) -> pl.DataFrame:
         width, rows = len(self.columns), []
-        lines = io.StringIO(block.decode().replace("\0", "").rstrip("\x1a")).readlines()
+        text = block.decode(errors="replace").replace("\0", "").rstrip("\x1a")
+        lines = io.StringIO(text, newline=None).readlines()
         for index, row in split(lines, self._layout.separator):
             if len(row) < self._layout.row_cells or "".join(row[width:]).strip():
                 self.skip_line(line + index + 1)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.clock import seconds_array
-from edge_orbm.ingest.files.cells import MISSING, Numbers
+from edge_orbm.ingest.files.cells import MISSING, NO_CELLS, Numbers
 from edge_orbm.ingest.files.names import fold
 
 MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -25,15 +25,17 @@ DATES = {
 }
 DATE = "|".join(DATES).replace(r"(\d\d?)", r"\d\d?")
 CLOCK = r"\d\d?:\d\d"
-STAMP = rf"^\s*(?:{DATE}|{CLOCK})"
+WEEKDAY = "(?:[A-Z][a-z]+,? )??"
+STAMP = rf"^\s*(?:{WEEKDAY}(?:{DATE})|(?:\d+ days? |\d*){CLOCK})"
+DURATION = r"^(?:(\d+) days? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
 CLOCKS = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z", "%I:%M:%S%.f%p", "%I:%M%p"]
 
 TIME_NAME = re.compile(
     r"@?(unix|epoch|utc|gps|lcl|local|elapsed|sample|log)?"
-    r"(time(stamp)?|date(/?time)?|ts|t|epoch|elapsed|seconds|zeit(stempel)?|datum)"
+    r"(time(stamp)?|date(/?time)?|ts|t|epoch|elapsed|seconds|millis|zeit(stempel)?|datum)"
     r"[(\[]?(?P<unit>ns|us|μs|ms|s|sec|seconds|min|h|utc|unix|epoch)?[)\]]?"
 )
-UNITS = {"ns": 1e9, "us": 1e6, "μs": 1e6, "ms": 1e3, "min": 1 / 60, "h": 1 / 3600}
+UNITS = {"ns": 1e9, "us": 1e6, "μs": 1e6, "ms": 1e3, "millis": 1e3, "min": 1 / 60, "h": 1 / 3600}
 SPREADSHEET_1970, SPREADSHEET_2100 = 25_569, 73_051  # in days
 
 
@@ -128,9 +130,11 @@ class Timeline:
             date, clock, *offset = parts
             column = date + " " + clock + (offset[0].fill_null("") if offset else "")
         elif column.dtype in (pl.Datetime, pl.Date):
-            return _seconds(column.dt.epoch("us")), pl.Series(dtype=pl.String)
+            return _seconds(column.dt.epoch("us")), NO_CELLS
         elif column.dtype == pl.Duration:
-            return _seconds(column.dt.total_microseconds()), pl.Series(dtype=pl.String)
+            return _seconds(column.dt.total_microseconds()), NO_CELLS
+        if column.dtype == pl.String and not (micros := _from_iso(column)).has_nulls():
+            return _seconds(micros), NO_CELLS
         if column.dtype.is_numeric() or not column.cast(pl.String).str.contains(STAMP).any():
             counts, stray = self._numbers.read(column)
             return self._from_counts(counts.to_numpy(), column.name), stray
@@ -148,24 +152,21 @@ class Timeline:
         if self._in_days:
             return np.round((counts - SPREADSHEET_1970) * 86_400, 3)
         spelt = TIME_NAME.fullmatch(fold(name))
-        if spelt and spelt["unit"] in UNITS:
-            return counts / UNITS[spelt["unit"]]
-        return seconds_array(counts)
+        per_second = UNITS.get(spelt["unit"] or spelt[0]) if spelt else None
+        return counts / per_second if per_second else seconds_array(counts)
 
     def _from_text(self, cells: pl.Series) -> pl.Series:
-        """Microseconds. Nearly every file is ISO 8601 throughout, so that is tried first."""
-        iso = "%Y-%m-%dT" if cells.head(1).str.contains(r"\dT\d").any() else "%Y-%m-%d "
-        micros = _parse(cells, [iso + clock for clock in CLOCKS[:2]])
-        micros = micros.set(micros < -6e16, None)  # 01-02-24 is not in the year 1
-        left = micros.is_null() & cells.is_not_null()
-        if not left.any():
-            return micros
-        parts = cells.filter(left).str.extract_groups(rf"^({DATE})?[T, ]*(.*)$").struct
+        parts = cells.str.extract_groups(rf"^(?:{WEEKDAY}({DATE}))?[T, ]*(.*)$").struct
         date = parts[0].fill_null("1970-01-01")
         clock = parts[1].str.replace_all(" ", "").str.replace(",", ".").replace("", "00:00")
         clock = clock.str.replace("(UTC|GMT)$", "Z").str.replace("UTC|GMT", "")
         days = date.replace_strict({text: self._iso_date(text) for text in date.unique()})
-        return micros.scatter(left.arg_true(), _parse(days + clock, [f"%F {c}" for c in CLOCKS]))
+        micros = _parse(days + clock, [f"%F {spelling}" for spelling in CLOCKS])
+        return (
+            micros.zip_with(micros.is_not_null(), _from_duration(cells))
+            if micros.has_nulls()
+            else micros
+        )
 
     def _iso_date(self, text: str) -> str:
         spelling = next(spelling for look, spelling in DATES.items() if re.fullmatch(look, text))
@@ -174,6 +175,25 @@ class Timeline:
             spelling = spelling.replace("%Y", "%y")
         day = pl.Series([re.sub(r"\W+", "-", text)]).str.to_date(spelling, strict=False)
         return f"{day[0]} "
+
+
+def _from_duration(cells: pl.Series) -> pl.Series:
+    """Times that no clock shows: 25:00:00, 59:58.5 or 2 days 01:00:00."""
+    parts = cells.str.extract_groups(DURATION).struct.unnest().cast(pl.Float64)
+    days, hours, minutes, seconds = parts.get_columns()
+    total = ((days.fill_null(0) * 24 + hours.fill_null(0)) * 60 + minutes) * 60 + seconds
+    return (total * 1e6).round().cast(pl.Int64, strict=False)
+
+
+def _from_iso(cells: pl.Series) -> pl.Series:
+    """The quick way for most files, which spell every time alike, as ISO 8601 does."""
+    first = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or "")
+    if packed := re.fullmatch(r"(?:19|20)\d{6}([T_ ]?)\d{6}(Z?)", cells[0] or ""):
+        return _parse(cells, [f"%Y%m%d{packed[1]}%H%M%S{packed[2]}"])
+    if not first:
+        return pl.Series([None])
+    zone = first[3] if first[3] in ("", "Z") else "%#z"
+    return _parse(cells, [f"%Y-%m-%d{first[1]}%H:%M:%S{'%.f' if first[2] else ''}{zone}"])
 
 
 def _parse(cells: pl.Series, formats: Sequence[str]) -> pl.Series:
@@ -189,4 +209,4 @@ def _parse(cells: pl.Series, formats: Sequence[str]) -> pl.Series:
 
 
 def _seconds(micros: pl.Series) -> NDArray[np.float64]:
-    return micros.cast(pl.Float64).to_numpy() / 1e6
+    return np.asarray(micros.cast(pl.Float64)) / 1e6
