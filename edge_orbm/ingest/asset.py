@@ -48,7 +48,7 @@ class Asset(msgspec.Struct):
     ) -> list[Rows]:
         """Take samples that other batches may overlap. `span` is the length of their own."""
         assembler, reorder = self.assembler, self.reorder
-        if not reorder.heap and assembler.time - span <= time and assembler.missed(samples, time):
+        if not reorder.times and assembler.time - span <= time and assembler.missed(samples, time):
             assembler.amend(samples, time, hold)
             raise Unused("late", "the rows for this time had been made without these channels")
         done = [] if reorder.suits(time, span) else self.release(late)
@@ -58,15 +58,17 @@ class Asset(msgspec.Struct):
 
     def release(self, late: list[Unused], everything: bool = True) -> list[Rows]:
         done = []
-        while entry := self.reorder.pop(everything):
-            try:
-                done += self.assembler.add(entry[1], entry[0], self.reorder.holds.get)
-            except Unused as problem:
-                late.append(problem)
+        while oldest := self.reorder.pop(everything, len(self.assembler.channels)):
+            time, rows = oldest
+            for samples in rows:
+                try:
+                    done += self.assembler.add(samples, time, self.reorder.holds.get)
+                except Unused as problem:
+                    late.append(problem)
         return done
 
     def tick(self, now: float, late: list[Unused]) -> list[Rows]:
-        longer = min(self.reorder.lag, self.pause) if self.reorder.heap else 0.0
+        longer = min(self.reorder.lag, self.pause) if self.reorder.times else 0.0
         if abs(now - self.heard) < WAIT + longer:
             return []
         return self.release(late) + self.assembler.flush()

@@ -63,7 +63,7 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     payload_bytes: Count = 8 * 2**20
     depth: Annotated[int, msgspec.Meta(gt=0, le=100)] = 16
-    readings: Count = 100_000  # rows, lines or records in a message
+    readings: Count = 100_000  # rows, lines or fields in a message
     cells: Count = 10_000_000  # rows × channels that a message may become
     channels: Annotated[int, msgspec.Meta(gt=0, le=2048)] = 2048  # of an asset
     assets: Count = 1000

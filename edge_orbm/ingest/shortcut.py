@@ -64,7 +64,7 @@ class Shortcut:
             stamp = self.origin.time(stamp)
             if stamp is None:
                 return None
-        if asset.reorder.heap:
+        if asset.reorder.times:
             return None
         asset.hear(now, self.quiet)
         return asset.assembler.add_row(row, asset.time(stamp, now), self.hold)

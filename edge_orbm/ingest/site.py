@@ -117,7 +117,7 @@ class Site:
     ) -> list[Rows]:
         assembler, hold, done = asset.assembler, route.subscription.hold, []
         span = part.span if 0 < part.span <= MAX_SPAN else 0.0
-        if stamped and (span or asset.reorder.heap):
+        if stamped and (span or asset.reorder.times):
             if not assembler.covers(samples) or (route.origin.channel and not assembler.rows):
                 asset.hear(now, route.origin.input.quiet)
                 return asset.queue(samples, time, hold, span, self.problems)

@@ -73,6 +73,8 @@ class Subscription:
 
     def samples(self, values: dict[str, Any], known: Container[str]) -> dict[str, float]:
         """The wanted numbers among `values`. Text in place of a `known` channel is missing."""
+        if len(values) > self.limits.readings:
+            raise Unused("too-large", f"more than {self.limits.readings} fields")
         samples = {}
         for key, value in values.items():
             if name := self.channel(key):

@@ -240,3 +240,18 @@ def test_one_bad_line_costs_only_itself():
 def test_mistakes_in_an_input(settings):
     with pytest.raises(InputError):
         Input(**settings)
+
+
+@pytest.mark.parametrize(
+    ("payload", "time", "values"),
+    [
+        ({"t": 5, "v": 1, "q": True}, 5, {"m": 1}),
+        ({"ts": 5, "value": 1, "quality": "Bad"}, 5, {"m": None}),
+        ({"v": 230, "i": 2, "t": 40}, NOW, {"m.v": 230, "m.i": 2, "m.t": 40}),
+        ({"channels": ["time", "value"], "rows": [[T + 0.5, 1]]}, T + 0.5, {"m": 1}),
+    ],
+)
+def test_objects_on_a_topic_that_names_a_channel(payload, time, values):
+    feed = Feed("{asset}/{channel}")
+    feed.send(payload, "p/m")
+    assert feed.wait() == [values | {"_asset": "p", "_time": time, "_gap": False, "_held": []}]

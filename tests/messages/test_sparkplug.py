@@ -115,3 +115,17 @@ def test_templates_give_their_members_and_text_is_skipped():
     feed.send(b'{"online": true}', "spBv1.0/STATE/host")
     assert [[name for name in row if name[0] != "_"] for row in feed.rows] == [["m1/amps"]] * 2
     assert feed.unused == {"not-data": 1}
+
+
+def test_named_data_is_read_without_a_birth_and_still_dies():
+    feed = Feed("spBv1.0/#", "sparkplug")
+    assert feed.send(sparkplug(T, 7, {"name": b"temp", "float_value": 2}), DATA[1])[0]["temp"] == 2
+    feed.send(*DEATH)
+    assert feed.quiet(PUMP)
+
+
+def test_a_metric_that_a_new_birth_lacks_is_no_longer_held():
+    feed = born()
+    feed.send(sparkplug(T + 1, 2, {"name": b"temp", "datatype": 9, "float_value": 2}), BIRTHS[1][1])
+    feed.wait()
+    assert (feed["temp"][-1], feed["drift"][-1], feed["_gap"][-1]) == (2, None, False)

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Sequence, Sized
+from itertools import count
 from math import nan
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from edge_orbm.ingest.clock import seconds
 from edge_orbm.ingest.inputs import Input, Limits
+from edge_orbm.ingest.topics import MAX_NAME
 from edge_orbm.ingest.unused import Unused
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -37,7 +39,7 @@ class Origin(msgspec.Struct):
 
     def limit(self, readings: Sized) -> None:
         if len(readings) > self.limits.readings:
-            raise Unused("too-large", f"more than {self.limits.readings} readings in a message")
+            raise Unused("too-large", f"more than {self.limits.readings} rows, lines or fields")
 
 
 class Reading(msgspec.Struct, gc=False):
@@ -57,7 +59,6 @@ class Table(msgspec.Struct):
     channels: list[str]
     times: NDArray[np.float64]
     values: NDArray[np.float32]
-    asset: str = ""
     labels: dict[str, Any] = {}
 
 
@@ -96,23 +97,26 @@ def load(payload: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         return decoder.decode(NOT_FINITE.sub(b"null", trimmed))
 
 
-def flatten(document: dict[str, Any], depth: int) -> dict[str, Any]:
+def flatten(document: dict[str, Any], origin: Origin) -> dict[str, Any]:
     """Nested keys joined by dots; the items of a short array are numbered from 0."""
     flat: dict[str, Any] = {}
+    depth, visits = origin.limits.depth, count()
 
     def walk(prefix: str, items: Iterable[tuple[object, Any]], left: int) -> None:
         if not left:
             raise Unused("too-deep", f"nested more than {depth} deep")
-        if len(prefix) > 1000:
-            raise Unused("too-large", f"the name {prefix[:40]}... is too long")
+        if len(prefix) > MAX_NAME or next(visits) + len(flat) > origin.limits.readings:
+            raise Unused("too-large", f"too many fields, or too long a name: {prefix[:40]}")
         for key, value in items:
             if type(value) is dict:
+                origin.limit(value)
                 walk(f"{prefix}{key}.", value.items(), left - 1)
             elif type(value) is list and len(value) <= MAX_ARRAY:
                 walk(f"{prefix}{key}.", enumerate(value), left - 1)
             else:
                 flat[f"{prefix}{key}"] = value
 
+    origin.limit(document)
     if {dict, list}.isdisjoint(map(type, document.values())):
         return document
     walk("", document.items(), depth)

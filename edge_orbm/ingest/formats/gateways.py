@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from edge_orbm.ingest.formats.base import Decoded, Origin, Reading, flatten, gather, load
+from edge_orbm.ingest.topics import MAX_NAME
 from edge_orbm.ingest.unused import Unused
 
 Stamp = int | float | str | None
@@ -109,7 +110,7 @@ def kepware(payload: bytes, origin: Origin) -> Decoded:
 def neuron(payload: bytes, origin: Origin) -> Decoded:
     message = load(payload, NEURON)
     values = message.values | {tag.name: None if tag.error else tag.value for tag in message.tags}
-    values = flatten(values | dict.fromkeys(message.errors), origin.limits.depth)
+    values = flatten(values | dict.fromkeys(message.errors), origin)
     node = message.node or message.node_name or message.device
     labels = {"node": node, "group": message.group or message.group_name}
     return [Reading(origin.time(message.timestamp), values, node, labels)]
@@ -122,7 +123,7 @@ def thin_edge(payload: bytes, origin: Origin) -> Decoded:
     document = load(payload, OBJECT)
     time, labels = origin.time(document.pop("time", None)), document.pop("properties", None)
     device = ".".join(filter(None, levels[2:5])) if len(levels) == 7 else ""
-    values = flatten(document, origin.limits.depth)
+    values = flatten(document, origin)
     return [Reading(time, values, device, labels if isinstance(labels, dict) else {})]
 
 
@@ -139,7 +140,7 @@ def _resolve(records: list[dict[str, Any]], origin: Origin) -> Iterator[Reading]
             raise Unused("unreadable", "a SenML label that must be understood is not known")
         base |= {label: fields[label] for label in ("bn", "bt", "bv", "bs") if label in fields}
         record = msgspec.convert(base | fields, Record)
-        if len(record.bn) > 1000:
+        if len(record.bn) > MAX_NAME:
             raise Unused("too-large", "the SenML base name is too long")
         value: float | None
         if record.v is not msgspec.UNSET:
@@ -165,4 +166,4 @@ def tasmota(payload: bytes, origin: Origin) -> Decoded:
     stamp = str(document.pop("Time", ""))
     time = origin.time(stamp) if ZONE.search(stamp[-6:]) else None
     device = levels[-2] if len(levels) > 2 and levels[0] == "tele" else ""
-    return [Reading(time, flatten(document, origin.limits.depth), device)]
+    return [Reading(time, flatten(document, origin), device)]

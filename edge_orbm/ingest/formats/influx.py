@@ -23,6 +23,7 @@ ESCAPE = re.compile(r"\\([,= ])")
 
 def lines(payload: bytes, origin: Origin) -> Decoded:
     text, at = payload.decode("utf-8-sig"), 0
+    origin.limit(range(text.count("\n")))
     readings: list[Reading] = []
     damaged: list[str] = []
     while (blank := BLANK.match(text, at)) and blank.end() < len(text):
@@ -30,12 +31,11 @@ def lines(payload: bytes, origin: Origin) -> Decoded:
         if not line:
             damaged.append(text[blank.end() : blank.end() + 60].partition("\n")[0])
             at = text.find("\n", blank.end()) + 1 or len(text)
-            origin.limit(damaged)
             continue
+        origin.limit(range(line[0].count(",")))
         tags = {_plain(key): _plain(value) for key, value in TAG.findall(line["tags"])}
         fields = {_plain(key): _value(value) for key, value in FIELD.findall(line["fields"])}
         readings.append(series(_plain(line["name"]), tags, fields, line["time"], origin))
-        origin.limit(readings)
         at = line.end()
     problems = [Unused("unreadable", f"not line protocol: {line!r}") for line in damaged[:1]]
     return [*gather(readings), *problems]

@@ -1,7 +1,7 @@
 """Formats that belong to no product: JSON objects, our batch form, bare values and status words."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from itertools import starmap
 from math import nan
 from typing import Any
@@ -24,27 +24,13 @@ from edge_orbm.ingest.formats.base import (
 from edge_orbm.ingest.unused import Unused
 
 # In order of preference, and in any case.
-TIME_KEYS = (
-    "time",
-    "timestamp",
-    "ts",
-    "@timestamp",
-    "_time",
-    "datetime",
-    "date_time",
-    "time_stamp",
-    "timestamp_ms",
-    "time_ms",
-    "ts_ms",
-    "timestamp_us",
-    "timestamp_ns",
-    "time_ns",
-    "unix_time",
-    "epoch",
-    "date",
-)
+TIME_KEYS = [
+    name + unit
+    for name in ["time", "timestamp", "ts", "time_stamp", "unix_time", "unixtime", "epoch"]
+    for unit in ["", "_s", "_ms", "_us", "_ns"]
+] + ["@timestamp", "_time", "datetime", "date_time", "date"]
 RANK = {key: rank for rank, key in enumerate(TIME_KEYS)}
-VALUE_KEYS = ("value", "val", "v")
+AROUND_V = {"v", "t", "q", "u", "n", "id", "name", "unit", "quality"}
 
 WORDS = {
     **dict.fromkeys(["true", "on", "yes", "open"], 1.0),
@@ -52,6 +38,8 @@ WORDS = {
     **dict.fromkeys(["null", "none", "nan", "inf", "-inf", "unknown", "unavailable"], nan),
 }
 DEAD = {"0", "false", "off", "offline", "down", "dead", "lost", "disconnected"}
+
+MAX_FIELDS = 1_000_000
 
 ANY = msgspec.json.Decoder()
 
@@ -68,7 +56,13 @@ def objects(payload: bytes, origin: Origin) -> Decoded:
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
         raise Unused("unreadable", "not a JSON object; a bare value needs {channel} in the topic")
     origin.limit(document)
-    return [_reading(item, origin) for item in document]
+    readings, fields = [], 0
+    for item in document:
+        readings.append(_reading(item, origin))
+        fields += len(readings[-1].values)
+        if fields > MAX_FIELDS:
+            raise Unused("too-large", f"more than {MAX_FIELDS} fields in a list of objects")
+    return readings
 
 
 def bare(payload: bytes, origin: Origin) -> Decoded:
@@ -93,7 +87,7 @@ def time_keys(values: dict[str, Any], origin: Origin) -> list[str]:
     if origin.input.time_key:
         return [origin.input.time_key] if origin.input.time_key in values else []
     keys = sorted((key for key in values if key.lower() in RANK), key=lambda k: RANK[k.lower()])
-    if "t" in values and (origin.channel or is_date(values["t"])):
+    if "t" in values and is_date(values["t"]):
         keys.append("t")
     return keys
 
@@ -108,40 +102,57 @@ def _is_json(payload: bytes) -> bool:
 
 
 def _reading(document: dict[str, Any], origin: Origin) -> Reading:
-    values = flatten(document, origin.limits.depth)
-    times = [origin.time(values.pop(key)) for key in time_keys(values, origin)]
+    values = flatten(document, origin)
+    keys, wrapped = time_keys(values, origin), origin.channel and _value_key(values)
+    if wrapped and "t" in values and not keys:
+        keys = ["t"]
+    times = [origin.time(values.pop(key)) for key in keys]
     time = next((time for time in times if time is not None), None)
-    if not origin.channel:
-        return Reading(time, values)
-    for key in values:
-        if key.lower() in VALUE_KEYS:
-            good = values.get("q", True) is not False
-            return Reading(time, {origin.channel: values[key] if good else None}, labels=values)
-    named = {f"{origin.channel}.{key}": value for key, value in values.items()}
-    return Reading(time, named, labels=values)
+    if wrapped:
+        quality = str(values.get("q", values.get("quality"))).lower()
+        value = None if quality.startswith(("false", "bad")) else values.get(wrapped)
+        return Reading(time, {origin.channel: value}, labels=values)
+    if origin.channel:
+        return Reading(time, {f"{origin.channel}.{k}": v for k, v in values.items()}, labels=values)
+    return Reading(time, values)
+
+
+def _value_key(keys: Collection[str]) -> str | None:
+    """The key of the one value that an object wraps. Among other readings, `v` is a voltage."""
+    for key in keys:
+        if key.lower() in ("value", "val"):
+            return key
+    lone = "v" in keys and all(key in AROUND_V or key.lower() in RANK for key in keys)
+    return "v" if lone else None
 
 
 def _batch(document: dict[str, Any], origin: Origin) -> Table:
-    channels = msgspec.convert(document["channels"], list[str])
-    rows = document["rows"]
+    channels, rows = msgspec.convert(document["channels"], list[str]), document["rows"]
     origin.limit(rows)
+    origin.limit(channels)
     if not rows or not channels:
         raise Unused("no-values", "an empty batch")
     if len(set(channels)) < len(channels):
         raise Unused("unreadable", "a batch names a channel twice")
-    if origin.channel and not (len(channels) == 1 and channels[0].lower() in VALUE_KEYS):
-        channels = [c if c == origin.channel else f"{origin.channel}.{c}" for c in channels]
-    elif origin.channel:
-        channels = [origin.channel]
+    if set(map(type, rows)) != {list} or set(map(len, rows)) != {len(channels)}:
+        raise Unused("unreadable", f"each row of this batch must be {len(channels)} values")
     # Only objects are flattened here: a list of times stays a list.
-    nested = {key: value for key, value in document.items() if isinstance(value, dict)}
-    document |= flatten(nested, origin.limits.depth)
-    keys = time_keys(document, origin)
-    stamps = document[keys[0]] if keys else None
+    document |= flatten({k: v for k, v in document.items() if isinstance(v, dict)}, origin)
+    if keys := time_keys(document, origin):
+        stamps = document[keys[0]]
+    elif keys := time_keys(dict(zip(channels, rows[0], strict=True)), origin):
+        at = channels.index(keys[0])
+        stamps = [row.pop(at) for row in [channels, *rows]][1:]
+    else:
+        stamps = None
     stamps = stamps if isinstance(stamps, list) else [stamps] * len(rows)
     if len(stamps) != len(rows):
         raise Unused("unreadable", f"a batch has {len(rows)} rows and {len(stamps)} times")
-    return Table(channels, _times(stamps, origin), _matrix(rows, len(channels)), labels=document)
+    if origin.channel and len(channels) == 1 and _value_key(channels):
+        channels = [origin.channel]
+    elif origin.channel:
+        channels = [c if c == origin.channel else f"{origin.channel}.{c}" for c in channels]
+    return Table(channels, _times(stamps, origin), _matrix(rows, len(channels)), document)
 
 
 def _times(stamps: list[Any], origin: Origin) -> NDArray[np.float64]:
@@ -151,19 +162,16 @@ def _times(stamps: list[Any], origin: Origin) -> NDArray[np.float64]:
 
 
 def _matrix(rows: list[Any], width: int) -> NDArray[np.float32]:
-    if set(map(type, rows)) != {list} or set(map(len, rows)) != {width}:
-        raise Unused("unreadable", f"each row of this batch must be a list of {width} values")
     pack = struct.Struct(f"={width}f").pack  # several times quicker than NumPy reading lists
     try:
         packed = bytearray().join(starmap(pack, rows))
     except (struct.error, OverflowError):
         packed = bytearray().join(_pack_with_care(pack, row) for row in rows)
-    return np.frombuffer(packed, np.float32).reshape(-1, width)
+    return np.frombuffer(packed, np.float32).reshape(len(rows), width)
 
 
-def _pack_with_care(pack: Any, row: Iterable[Any]) -> bytes:
+def _pack_with_care(pack: Callable[..., bytes], row: list[Any]) -> bytes:
     try:
-        packed: bytes = pack(*[nan if value is None else value for value in row])
+        return pack(*[nan if value is None else value for value in row])
     except (struct.error, OverflowError):
-        packed = pack(*[nan if (value := number(cell)) is None else value for cell in row])
-    return packed
+        return pack(*[nan if (value := number(cell)) is None else value for cell in row])

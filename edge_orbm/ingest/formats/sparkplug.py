@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from edge_orbm.ingest.formats.base import Death, Decoded, Origin, Reading, gather
+from edge_orbm.ingest.topics import MAX_NAME
 from edge_orbm.ingest.unused import Unused
 
 NAMESPACE = "spBv1.0"
@@ -15,25 +16,42 @@ NUMERIC = range(1, 12)  # the integers, Float, Double and Boolean
 CONTROLS = ("bdSeq", "Node Control/", "Device Control/", "Properties/")
 GOOD = 192
 REBIRTH_EVERY = 30.0  # seconds between requests to a node
-MAX_METRICS = 20_000  # in one birth
+MAX_METRICS = 500_000  # in all births together
 
 
 class Birth(msgspec.Struct):
+    """Empty for a device whose data has names but whose birth we missed."""
+
     types: dict[str, int] = {}
     aliases: dict[int, str] = {}
 
 
 class Node(msgspec.Struct):
+    space: str
+    group: str
+    name: str
     session: int | None = None  # bdSeq
     seq: int | None = None
     births: dict[str, Birth] = {}  # by device; the node's own is under ""
     asked: float | None = None
 
+    def topic(self, kind: str, device: str = "") -> str:
+        rest = f"D{kind}/{self.name}/{device}" if device else f"N{kind}/{self.name}"
+        return f"{self.space}/{self.group}/{rest}"
+
+    def asset(self, device: str) -> str:
+        return ".".join(filter(None, [self.group, self.name, device]))
+
+    def death(self, device: str, metrics: Iterable[str]) -> Death:
+        return Death(self.topic("DATA", device), self.asset(device), list(metrics) or None)
+
+    def bury(self, devices: Iterable[str]) -> list[Death]:
+        return [self.death(each, self.births.pop(each, Birth()).types) for each in list(devices)]
+
 
 class Sparkplug(msgspec.Struct):
     nodes: dict[str, Node] = {}  # by the topic of the node's commands
     lost: set[str] = set()  # nodes to ask for a rebirth
-    births: int = 0
 
     def __call__(self, payload: bytes, origin: Origin) -> Decoded:
         levels = origin.topic.split("/")
@@ -41,41 +59,35 @@ class Sparkplug(msgspec.Struct):
             raise Unused("not-data", "a Sparkplug command, or a host's state")
         if len(levels) < 4 or LEVELS.get(levels[2]) != len(levels):
             raise Unused("unreadable", "not a Sparkplug B topic")
-        space, group, kind, edge, device = [*levels, ""][:5]
-        message, address = _parse(payload), f"{space}/{group}/NCMD/{edge}"
+        space, group, kind, name, device = [*levels, ""][:5]
+        message, address = _parse(payload), f"{space}/{group}/NCMD/{name}"
         origin.limit(message.metrics)
-        if address not in self.nodes and len(self.nodes) >= origin.limits.assets:
-            raise Unused("too-many-assets", f"more than {len(self.nodes)} Sparkplug nodes")
-        node = self.nodes.setdefault(address, Node())
+        if address not in self.nodes:
+            if len(self.nodes) >= origin.limits.assets:
+                raise Unused("too-many-assets", f"more than {len(self.nodes)} Sparkplug nodes")
+            self.nodes[address] = Node(space, group, name)
+        node = self.nodes[address]
 
         if kind == "NDEATH":
             session = _session(message)
             stale = None not in (session, node.session) and session != node.session
-            return [] if stale else self._bury(node, levels, list(node.births))
-        skipped = kind != "NBIRTH" and node.seq is not None and message.seq != (node.seq + 1) % 256
+            return [] if stale else node.bury(node.births)
+        lost = kind != "NBIRTH" and node.seq is not None and message.seq != (node.seq + 1) % 256
         node.seq = message.seq if message.HasField("seq") else None
-        if skipped and origin.input.rebirth:
-            self.lost.add(address)
-        if kind == "DDEATH":
-            return self._bury(node, levels, [device])
-        deaths: list[Death] = []
-        if kind == "NBIRTH":  # its devices are gone until their own births
-            deaths = self._bury(node, levels, [name for name in node.births if name])
-            node.session = _session(message)
-            self.lost.discard(address)
-        if kind.endswith("BIRTH"):
-            self._remember(node, device, message, origin)
-        elif device not in node.births and origin.input.rebirth:
-            self.lost.add(address)
-
-        asset = ".".join(filter(None, [group, edge, device]))
         try:
-            birth = node.births.get(device) or Birth()
-            return [*deaths, *_readings(message, birth, kind.endswith("BIRTH"), asset, origin)]
+            if kind == "DDEATH":
+                return node.bury([device])
+            deaths = self._born(node, device, message, origin) if "BIRTH" in kind else []
+            birth = node.births.get(device) or self._admit(node, device, Birth(), origin)
+            lost = lost or not (birth.types or "BIRTH" in kind)
+            readings = _readings(message, birth, "BIRTH" in kind, node.asset(device), origin)
+            return [*deaths, *readings]
         except Unused as problem:
-            if problem.reason == "no-birth" and origin.input.rebirth:
-                self.lost.add(address)
+            lost = lost or problem.reason == "no-birth"
             raise
+        finally:
+            if lost and origin.input.rebirth:
+                self.lost.add(address)
 
     def requests(self, now: float) -> list[tuple[str, bytes]]:
         """Rebirth requests for the nodes that we have lost track of."""
@@ -92,29 +104,30 @@ class Sparkplug(msgspec.Struct):
                 self.lost.discard(address)
         return requests
 
-    def _remember(self, node: Node, device: str, message: Any, origin: Origin) -> None:
-        if device not in node.births and self.births >= 2 * origin.limits.assets:
-            raise Unused("too-many-assets", f"more than {self.births} Sparkplug births")
-        birth = Birth()
+    def _born(self, node: Node, device: str, message: Any, origin: Origin) -> list[Death]:
+        """Take in a birth, and return what it does away with."""
+        birth, before = Birth(), node.births.get(device, Birth())
         for name, metric in _leaves(message.metrics, birth, "", origin.limits.depth):
             birth.types[name] = metric.datatype
             if metric.HasField("alias"):
                 birth.aliases[metric.alias] = name
-        if len(birth.types) > MAX_METRICS:
-            raise Unused("too-many-channels", f"more than {MAX_METRICS} metrics in a birth")
-        self.births += device not in node.births
-        node.births[device] = birth
-
-    def _bury(self, node: Node, levels: list[str], devices: list[str]) -> list[Death]:
-        space, group, _, edge = levels[:4]
-        deaths = []
-        for device in devices:
-            self.births -= device in node.births
-            birth = node.births.pop(device, None)
-            path = [edge, device] if device else [edge]
-            topic = "/".join([space, group, "DDATA" if device else "NDATA", *path])
-            deaths.append(Death(topic, ".".join([group, *path]), birth and list(birth.types)))
+        self._admit(node, device, birth, origin)
+        gone = before.types.keys() - birth.types.keys()
+        deaths = [node.death(device, gone)] if gone else []
+        if not device:  # the node's devices are gone until their own births
+            node.session = _session(message)
+            self.lost.discard(node.topic("CMD"))
+            deaths += node.bury(filter(None, node.births))
         return deaths
+
+    def _admit(self, node: Node, device: str, birth: Birth, origin: Origin) -> Birth:
+        others = [each for other in self.nodes.values() for each in other.births.values()]
+        if device not in node.births and len(others) >= 2 * origin.limits.assets:
+            raise Unused("too-many-assets", f"more than {len(others)} Sparkplug devices")
+        if sum(len(each.types) for each in [birth, *others]) > MAX_METRICS:
+            raise Unused("too-many-channels", f"more than {MAX_METRICS} Sparkplug metrics")
+        node.births[device] = birth
+        return birth
 
 
 def _parse(payload: bytes) -> Any:
@@ -134,7 +147,7 @@ def _session(message: Any) -> int | None:
 
 def _leaves(metrics: Iterable[Any], birth: Birth, prefix: str, depth: int) -> Iterator[Any]:
     """Each metric after its full name, and after a template its members."""
-    if not depth or len(prefix) > 1000:
+    if not depth or len(prefix) > MAX_NAME:
         raise Unused("too-deep", "templates are nested too deep")
     for metric in metrics:
         name: str | None
