@@ -1,0 +1,228 @@
+"""A seeded simulation of the daemon's promises, with the broker, disk and clocks made up.
+
+The keeper, the recovery and the engine are the real ones. Each seed draws crashes, lost
+acknowledgements, reordering, disk errors, corrupt checkpoints and clock jumps, and compares the
+outcome with that of an engine to which nothing happened.
+"""
+
+import errno
+import random
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.engine import Engine
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.learner import Learner
+from edge_orbm.daemon.records import DUPLICATE, Configured, Delivered, Message, Received, Tick
+from edge_orbm.daemon.store import Store
+from edge_orbm_bench import rig
+
+ROWS, LEARN_FOR = 900, 400
+TIMED = ("pump", "fan")
+
+
+class BrokenPromise(Exception):
+    pass
+
+
+class Crash(BaseException):
+    pass
+
+
+class Disk(Store):
+    """A write may fail or be cut off by a crash, and may have taken effect all the same."""
+
+    def __init__(self, dice: random.Random) -> None:
+        self.origin, self.full, self.reliable = "simulated", False, False
+        self.journal: dict[int, bytes] = {}
+        self.files: dict[int, bytes] = {}
+        self._dice = dice
+
+    def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
+        return iter(sorted(entry for entry in self.journal.items() if entry[0] > after))
+
+    def append(self, number: int, data: bytes) -> None:
+        self._write(self.journal, number, data)
+
+    def checkpoints(self) -> dict[int, float]:
+        return dict.fromkeys(sorted(self.files), 0.0)
+
+    def read_checkpoint(self, number: int) -> bytes:
+        return self.files[number]
+
+    def write_checkpoint(self, number: int, data: bytes) -> None:
+        self._write(self.files, number, data)
+        before = [0, *sorted(self.files)][-2]
+        self.journal = {n: entry for n, entry in self.journal.items() if n > before}
+
+    def set_aside(self, number: int) -> Path:
+        del self.files[number]
+        return Path()
+
+    def _write(self, into: dict[int, bytes], number: int, data: bytes) -> None:
+        crash = not self.reliable and self._dice.random() < 0.02
+        if not (crash or self.full) or self._dice.random() < 0.3:
+            into[number] = data
+        if crash:
+            raise Crash
+        if self.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+
+class Broker:
+    """A persistent session: in order within a topic, in any order between topics."""
+
+    def __init__(self, dice: random.Random, topics: dict[str, list[bytes]]) -> None:
+        self.queues = {topic: deque(payloads) for topic, payloads in topics.items()}
+        self.in_flight: dict[int, tuple[str, bytes]] = {}
+        self.acknowledged: deque[int] = deque()  # on their way to us
+        self.window = dice.choice([5, 20, 20, 100, 32_768])
+        self._dice, self._id = dice, dice.choice([0, 64_500])
+        self._sent: deque[Message] = deque()
+
+    def reconnect(self) -> None:
+        self.acknowledged.clear()
+        self._sent = deque((*sent, DUPLICATE, id) for id, sent in self.in_flight.items())
+
+    def deliver(self) -> list[Message]:
+        dice = self._dice
+        for _ in range(min(len(self.acknowledged), dice.choice([0, 10, 10_000]))):
+            self.in_flight.pop(self.acknowledged.popleft())
+        for _ in range(min(dice.randrange(60), self.window - len(self.in_flight))):
+            if topics := [topic for topic, queue in self.queues.items() if queue]:
+                topic, self._id = dice.choice(topics), self._id % 65_535 + 1
+                self.in_flight[self._id] = topic, self.queues[topic].popleft()
+                self._sent.append((*self.in_flight[self._id], 0, self._id))
+        return [self._sent.popleft() for _ in range(min(dice.randrange(60), len(self._sent)))]
+
+
+class World:
+    def __init__(self, seed: int) -> None:
+        self.dice = dice = random.Random(seed)
+        self.topics = _traffic(dice)
+        self.settings = load_config(
+            monitor={"learn_for": dice.choice([LEARN_FOR, f"{LEARN_FOR}s"])}
+        ).settings()
+        self.broker, self.disk = Broker(dice, self.topics), Disk(dice)
+        self.disk_fails, self.disk_rots = dice.random() < 0.4, dice.random() < 0.4
+        self.clock, self.skew = 0.0, rig.START
+        self.heard: list[bytes] = []
+        self.faults: Counter[str] = Counter()
+        self.at_risk = 0  # acknowledged while the disk was full, and in no checkpoint yet
+        self.may_lose = 0
+
+    def run(self) -> Engine:
+        while True:
+            try:
+                self.broker.reconnect()
+                self.keeper = Keeper(self.disk, Learner, self.clock)
+                self.keeper.connected(True, self.broker.window > 100, self.clock)
+                if self.keeper.engine.settings != self.settings:
+                    self.keeper.apply(Configured(self.settings), self.clock)
+                while self._busy():
+                    self._step()
+                    self._misbehave()
+                self.disk.reliable = True  # one last crash: all that was acknowledged must be safe
+                return Keeper(self.disk, Learner, self.clock).engine
+            except Crash:
+                self.faults["crashes"] += 1
+                self.may_lose, self.at_risk = self.may_lose + self.at_risk, 0
+
+    def _busy(self) -> bool:
+        waiting = self.broker.in_flight or any(self.broker.queues.values())
+        if self.clock > 1e7:
+            raise BrokenPromise("it is stuck")
+        return bool(waiting or self.keeper.engine.outbox.events or self.keeper.problem)
+
+    def _step(self) -> None:
+        keeper, dice = self.keeper, self.dice
+        self.clock += dice.choice([0.001, 0.001, 0.1, 3.0])
+        if messages := self.broker.deliver():
+            keeper.apply(Received(self.clock + self.skew, messages), self.clock)
+        if dice.random() < 0.3:
+            keeper.apply(Tick(self.clock + self.skew), self.clock)
+        acknowledged = keeper.settle(self.clock)
+        self.at_risk = self.at_risk + len(acknowledged) if keeper.problem else 0
+        self.broker.acknowledged += acknowledged
+        for event in list(keeper.engine.outbox.events)[: dice.randrange(3)]:
+            self.heard.append(msgspec.json.encode(event))
+            if dice.random() < 0.9:
+                keeper.apply(Delivered(event.id), self.clock)
+
+    def _misbehave(self) -> None:
+        keeper, disk, roll = self.keeper, self.disk, self.dice.random()
+        if roll < 0.015:
+            self._crash()
+        elif roll < 0.03:
+            self.faults["dropped links"] += 1
+            self.broker.reconnect()
+            keeper.connected(True, self.broker.window > 100, self.clock)
+        elif roll < 0.04:
+            self.faults["clock jumps"] += 1
+            self.skew = self.dice.choice([0, rig.START - 3600, rig.START + 86_400, 6e9])
+        elif roll < 0.06:
+            self.clock += 3600  # a checkpoint falls due
+        elif roll < 0.12 and (disk.full or (roll < 0.07 and self.disk_fails)):
+            disk.full = not disk.full
+            self.faults["disk failures"] += disk.full
+
+    def _crash(self) -> None:
+        files = self.disk.files
+        # One checkpoint may rot. It is no longer spare if it bridges a hole in the journal.
+        if self.disk_rots and files and not self.faults["disk failures"]:
+            self.faults["corrupt checkpoints"] += 1
+            self.disk_rots, data = False, bytearray(files[max(files)])
+            at = self.dice.randrange(len(data))
+            files[max(files)] = bytes(
+                self.dice.choice([data[:at], data[:at] + b"rot" + data[at + 3 :]])
+            )
+        raise Crash
+
+
+def simulate(seed: int) -> Counter[str]:
+    """What happened in one run. Raises `BrokenPromise` if the outcome is wrong."""
+    world = World(seed)
+    engine, unharmed = world.run(), Engine(Learner, world.disk.origin)
+    unharmed.apply(Configured(world.settings))
+    for topic, payloads in world.topics.items():
+        unharmed.apply(Received(rig.START, [(topic, payload, 0, 0) for payload in payloads]))
+    lost = unharmed.counts.messages - engine.counts.messages
+    if not 0 <= lost <= world.may_lose or engine.counts.failed:
+        raise BrokenPromise(f"{lost} messages lost, {world.may_lose} excused, {engine.counts}")
+    if not lost:
+        _compare(engine, unharmed, list(dict.fromkeys(world.heard)))
+    exact = {"exact runs": int(not lost), "alarm events": len(unharmed.outbox.events)}
+    return world.faults + Counter(exact | {"redeliveries": engine.counts.redelivered})
+
+
+def _compare(engine: Engine, unharmed: Engine, heard: list[bytes]) -> None:
+    if engine.intake.unused != unharmed.intake.unused:
+        raise BrokenPromise(f"unused: {engine.intake.unused}, not {unharmed.intake.unused}")
+    for name, asset in unharmed.assets.items():
+        if engine.asset(name).ledger.samples != asset.ledger.samples:
+            raise BrokenPromise(f"{name} has another count of rows")
+    for name in TIMED:
+        if engine.asset(name).scorer.dump() != unharmed.asset(name).scorer.dump():
+            raise BrokenPromise(f"{name} has another model")
+        expected = [msgspec.json.encode(e) for e in unharmed.outbox.events if e.asset == name]
+        if [event for event in heard if msgspec.json.decode(event)["asset"] == name] != expected:
+            raise BrokenPromise(f"{name} had other alarms")
+
+
+def _traffic(dice: random.Random) -> dict[str, list[bytes]]:
+    """Two machines with faults, gaps and stray messages, and a door that always says the same."""
+    topics = {"sensors/door": [b'{"open": 1}'] * 100}
+    for name in TIMED:
+        rows = rig.readings(ROWS, 4, dice.randrange(1000))
+        fault, gap = dice.randrange(LEARN_FOR + 50, ROWS - 250), dice.randrange(1, ROWS)
+        rows[fault : fault + 100, dice.randrange(4)] += 60
+        payloads = rig.flat(rows[:gap]) + rig.flat(rows[gap:], rig.START + 86_400)
+        for at in dice.sample(range(ROWS - 1), 3):
+            payloads[at], payloads[at + 1] = payloads[at + 1], payloads[at]
+        payloads.insert(dice.randrange(ROWS), b"\xff not JSON")
+        topics[f"sensors/{name}"] = payloads
+    return topics

@@ -1,0 +1,155 @@
+"""What the daemon costs: CPU a message, memory, start-up time and writes to flash."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from edge_orbm.broker import Broker, connect
+from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.learner import Learner
+from edge_orbm.daemon.records import Configured, Received, Tick
+from edge_orbm.daemon.store import Store
+from edge_orbm_bench import rig
+
+WARM_UP = 2000  # messages
+BATCH_ROWS = 100
+
+
+class Result(msgspec.Struct):
+    what: str
+    unit: str
+    ours: float
+    peer: float | None
+    target: str
+    met: bool | None  # None without the peer
+
+
+def measure(folder: Path, messages: int, say: Callable[[str], None]) -> list[Result]:
+    """`folder` must be on a real disk. The peer runs if River is installed."""
+    messages = max(1, messages // WARM_UP) * WARM_UP
+    has_peer, states = find_spec("river") is not None, (folder / f"state-{n}" for n in count())
+    rows = rig.readings(WARM_UP + messages, 31)
+    singles, results = rig.flat(rows), []
+    with rig.mosquitto(folder) as broker:
+
+        def compare(what: str, ours: float, peer: float | None, times: float) -> None:
+            met = None if peer is None else ours >= times * peer
+            results.append(
+                Result(what, "rows a CPU second", ours, peer, f"{times:g}× the peer", met)
+            )
+
+        say("Messages of one row")
+        peers = [_peer_rate(broker, singles, qos) if has_peer else None for qos in (0, 1)]
+        compare("QoS 0", _our_rate(broker, next(states), singles, 0, 1), peers[0], 2)
+        compare("QoS 1", _our_rate(broker, next(states), singles, 1, 1), peers[1], 1.5)
+        say("Batches")
+        starts = range(0, 10 * (messages + WARM_UP), BATCH_ROWS)
+        batches = [rig.batch(rows[at % len(rows) :][:BATCH_ROWS], rig.START + at) for at in starts]
+        rate = _our_rate(broker, next(states), batches, 1, BATCH_ROWS)
+        compare(f"QoS 1, {BATCH_ROWS} rows a message", rate, peers[0], 10)
+        say("Memory")
+        rss = _memory(broker, next(states))
+        results.append(Result("RSS, 100 assets of 32 channels", "MB", rss, None, "180", rss <= 180))
+        say("Start-up")
+        ours = min(_start_up(broker, next(states), singles[0]) for _ in range(3))
+        peer = min(_import_river() for _ in range(3)) if has_peer else None
+        met = None if peer is None else ours < peer
+        results.append(Result("Start to first row", "s", ours, peer, "import river.anomaly", met))
+    say("A day of writes")
+    written = _written_in_a_day(next(states))
+    return [
+        *results,
+        Result("Writes, 32 channels at 1 Hz", "MB a day", written, None, "250", written <= 250),
+    ]
+
+
+def _publish(broker: Broker, messages: Iterable[tuple[str, bytes]], qos: int) -> None:
+    """As fast as paho goes, without waiting on the subscriber."""
+    client, _ = connect(msgspec.structs.replace(broker, protocol="3.1.1"))
+    client.loop_start()
+    for at, (topic, payload) in enumerate(messages):
+        sent = client.publish(topic, payload, qos)
+        if at % WARM_UP == 0:  # or paho could run out of packet ids
+            sent.wait_for_publish()
+    sent.wait_for_publish()
+    client.disconnect()
+    client.loop_stop()
+
+
+def _our_rate(broker: Broker, state: Path, payloads: list[bytes], qos: int, rows: int) -> float:
+    def feed(first: int, last: int) -> float:
+        _publish(broker, ((f"{state.name}/a", payload) for payload in payloads[first:last]), qos)
+        rig.wait_until(lambda: rig.samples(state) == last * rows, "the daemon")
+        return rig.cpu_seconds(process.pid)
+
+    with rig.daemon(broker, state, "--topic", f"{state.name}/{{asset}}") as process:
+        before = feed(0, WARM_UP // rows)
+        return (len(payloads) * rows - WARM_UP) / (feed(WARM_UP // rows, len(payloads)) - before)
+
+
+def _peer_rate(broker: Broker, payloads: list[bytes], qos: int) -> float:
+    def feed(part: list[bytes]) -> float:
+        assert process.stdout
+        _publish(broker, (("sensors/a", payload) for payload in part), qos)
+        process.stdout.read(len(part) // WARM_UP)
+        return rig.cpu_seconds(process.pid)
+
+    script = [sys.executable, "-m", "edge_orbm_bench.river_script", broker.address[1], qos, WARM_UP]
+    with rig.child(*script, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        process.stdout.readline()
+        before = feed(payloads[:WARM_UP])
+        return (len(payloads) - WARM_UP) / (feed(payloads[WARM_UP:]) - before)
+
+
+def _memory(broker: Broker, state: Path) -> float:
+    """The peak, over the learning period, the rows after it and several checkpoints."""
+    payloads = rig.flat(rig.readings(1200, 32))
+    with rig.daemon(broker, state, "--topic", "fleet/{asset}", "--learn-for", 1000) as process:
+        _publish(broker, ((f"fleet/{n}", payload) for payload in payloads for n in range(100)), 1)
+        rig.wait_until(lambda: rig.samples(state) == 100 * len(payloads), "the daemon")
+        return rig.proc(process.pid, "status", "VmHWM") * 1024 / 1e6
+
+
+def _start_up(broker: Broker, state: Path, payload: bytes) -> float:
+    began = time.monotonic()
+    with rig.daemon(broker, state, "--topic", f"{state.name}/{{asset}}"):
+        client, _ = connect(broker)
+        client.publish(f"{state.name}/a", payload)
+        rig.wait_until(lambda: rig.samples(state), "the daemon", 0.002)
+        client.disconnect()
+        return time.monotonic() - began
+
+
+def _import_river() -> float:
+    began = time.monotonic()
+    with rig.child(
+        sys.executable, "-c", "import river.anomaly; print(flush=True)", stdout=subprocess.PIPE
+    ) as process:
+        assert process.stdout
+        process.stdout.readline()
+        return time.monotonic() - began
+
+
+def _written_in_a_day(state: Path) -> float:
+    """The daemon's own keeper and store on a quickened clock, with readings of 17 digits."""
+    payloads = rig.flat(rig.readings(86_400, 32) / 7)
+    store = Store(state)
+    store.claim()
+    before = rig.proc("self", "io", "write_bytes")
+    keeper = Keeper(store, Learner, 0)
+    keeper.apply(Configured(load_config().settings()), 0)
+    for second, payload in enumerate(payloads):
+        message = ("sensors/a", payload, 2, second % 65_535 + 1)
+        keeper.apply(Received(rig.START + second, [message]), second)
+        keeper.apply(Tick(rig.START + second + 0.5), second + 0.5)
+        keeper.settle(second + 0.99)
+    store.close()
+    return (rig.proc("self", "io", "write_bytes") - before) / 1e6

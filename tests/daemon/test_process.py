@@ -1,0 +1,180 @@
+"""The daemon as its own process, against Mosquitto."""
+
+import json
+import os
+import resource
+import socket
+import stat
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from daemon_support import Daemon, new_engine, received
+from edge_orbm import Monitor
+from edge_orbm.broker import Broker, Publisher
+from edge_orbm.daemon.stored import read_model
+from edge_orbm_bench.rig import flat, names, readings
+from edge_orbm_bench.soak import soak
+from support import Client, Mosquitto, cli, free_port, wait_for
+
+STATE, ALARM, HEALTH = "orbm/asset/pump/state", "orbm/asset/pump/alarm", "orbm/gateway/gw/health"
+
+ROWS = readings(3000, 5)
+ROWS[2000:2100, 2] += 40
+PAYLOADS = flat(ROWS)
+
+
+def send(broker, payloads, asset="pump"):
+    with Publisher(Broker(broker.url)) as publisher:
+        for payload in payloads:
+            publisher.publish(f"sensors/{asset}", payload)
+
+
+def events(client):
+    return list({event["id"]: event for event in client.messages(ALARM)}.values())
+
+
+def unharmed(payloads):
+    engine = new_engine(learn_for=1000)
+    engine.apply(received(payloads))
+    return engine
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_kills_lose_and_double_nothing(protocol, broker, client, tmp_path):
+    with Daemon(broker.url, tmp_path, "--learn-for", 1000, "--protocol", protocol) as daemon:
+        for at in (0, 1020):
+            send(broker, [b'{"open": 1}'] * 25, "door")
+            send(broker, PAYLOADS[at : at + 1020])
+            daemon.kill()
+            wait_for(lambda: client.latest(HEALTH) == {"status": "down"})
+            send(broker, [b"not JSON"])
+            daemon.start()
+        send(broker, PAYLOADS[2040:])
+        daemon.wait_for_samples(3000)
+        assert daemon.samples("door") == 50
+        wait_for(lambda: len(events(client)) == 2)
+        wait_for(lambda: client.latest(HEALTH).get("unused", {}).get("unreadable") == 2)
+        expected = unharmed(PAYLOADS)
+        assert read_model(daemon.state, "pump").to_bytes() == expected.asset("pump").scorer.export()
+    times = [(event.event, event.time) for event in expected.outbox.events]
+    assert [(event["event"], event["time"]) for event in events(client)] == times
+
+
+def test_a_short_soak(tmp_path):
+    Mosquitto(tmp_path).start().stop()  # skips if there is none
+    outcome = soak(tmp_path, rows=50_000, assets=10, kills=2, done=lambda _: None)
+    assert outcome.passed
+    assert outcome.alarm_events >= 20
+
+
+def test_qos_0_is_saved_on_sigterm_and_a_second_daemon_is_refused(broker, client, tmp_path):
+    with Daemon(broker.url, tmp_path) as daemon:
+        for payload in PAYLOADS[:50]:
+            client.publish("sensors/pump", payload, qos=0)
+        wait_for(lambda: client.latest(STATE).get("samples") == 50)
+        assert {"state", "score", "samples", "neurons"} <= client.latest(STATE).keys()
+        second = cli(*daemon.command[3:])
+        assert (second.returncode, second.stderr.count("\n")) == (1, 1)
+        assert "already running" in second.stderr
+        libraries = Path(f"/proc/{daemon.process.pid}/maps").read_text()
+        assert not [name for name in ("onnx", "polars", "/scipy/") if name in libraries]
+        assert daemon.stop() == 0
+        wait_for(lambda: client.latest(HEALTH)["status"] == "down")
+    assert Monitor.from_snapshot(read_model(daemon.state)).samples == 50
+
+
+def test_it_waits_for_the_broker_and_outlives_a_restart(tmp_path):
+    keeps = f"persistence true\npersistence_location {tmp_path}/\nmax_queued_messages 0"
+    broker = Mosquitto(tmp_path, f"allow_anonymous true\n{keeps}")
+    daemon = Daemon(broker.url, tmp_path, "--learn-for", 1000).launch()
+    try:
+        daemon.wait_to_say("cannot reach")
+        with broker:
+            daemon.wait_to_say("Subscribed")
+            send(broker, PAYLOADS[:1507])
+        with broker:
+            daemon.wait_for_samples(1507)
+            send(broker, PAYLOADS[1507:])
+            daemon.wait_for_samples(3000)
+        (tmp_path / "mosquitto.db").unlink()  # and now one that has forgotten everything
+        with broker:
+            client = Client(broker)
+            wait_for(lambda: client.latest(STATE).get("samples") == 3000)
+            send(broker, [b'{"open": 1}'], "door")
+            daemon.wait_for_samples(1, "door")
+            client.close()
+    finally:
+        daemon.kill()
+
+
+def test_it_scores_on_a_full_disk_and_saves_when_there_is_room(broker, client, tmp_path):
+    with Daemon(broker.url, tmp_path, "--learn-for", 1000, "--protocol", "3.1.1") as daemon:
+        limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, limits[1]))
+        send(broker, PAYLOADS)
+        daemon.wait_for_samples(3000)
+        wait_for(lambda: len(events(client)) == 2 and client.latest(HEALTH)["disk"] != "ok")
+        assert "Cannot write to the disk" in daemon.log
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limits)
+        daemon.ask("save")
+        assert daemon.ask("status")["health"]["disk"] == "ok"
+    assert read_model(daemon.state).to_bytes() == unharmed(PAYLOADS).asset("pump").scorer.export()
+
+
+def test_ctl(broker, client, tmp_path):
+    folder = tmp_path / ("long" * 30)  # beyond what a socket's address holds
+    folder.mkdir()
+
+    def ctl(*arguments):
+        return cli("ctl", "--state", folder / "state", *arguments)
+
+    with Daemon(broker.url, folder, "--learn-for", 1000) as daemon:
+        assert stat.S_IMODE((daemon.state / "control.sock").stat().st_mode) == 0o600
+        send(broker, PAYLOADS[:2090])
+        daemon.wait_for_samples(2090)
+        assert "acknowledged" in ctl("acknowledge", "pump").stdout
+        assert "sensor_02" in ctl("alarms").stdout
+        assert "shelved until" in ctl("shelve", "pump", "2h", "--note", "new seal").stdout
+        assert daemon.ask("relearn", asset="pump")["progress"] == 0
+        daemon.kill()
+        assert "no daemon is running" in ctl("status").stderr
+        daemon.start()
+        assert "learned 0%" in ctl("status").stdout
+        assert json.loads(ctl("rollback", "pump", "--json").stdout)["progress"] == 1
+        assert "no asset 'fan'" in ctl("pause", "fan").stderr
+        done = [line.split()[2] for line in ctl("actions").stdout.splitlines()[1:]]
+        assert done == ["acknowledge", "shelve", "relearn", "rollback"]
+        assert daemon.ask("asset", asset="pump")["alarms"][0]["reason"] == "relearn"
+
+
+def test_an_initial_model_metrics_and_systemd(broker, client, tmp_path):
+    monitor = Monitor(names(5))
+    monitor.learn_many(ROWS[:1900].astype(np.float32))
+    monitor.save(tmp_path / "fleet.orbm")
+    port, options = free_port(), ["--initial", tmp_path / "fleet.orbm"]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0edge-orbm-test-{port}")
+        systemd.settimeout(60)
+        env = os.environ | {"NOTIFY_SOCKET": f"@edge-orbm-test-{port}"}
+        with Daemon(broker.url, tmp_path, *options, "--metrics", port, env=env):
+            assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+            send(broker, PAYLOADS[1950:2090])
+            assert wait_for(lambda: events(client))[0]["channels"][0]["name"] == "sensor_02"
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            line = b'orbm_samples_total{asset="pump"} 140.0'
+            wait_for(lambda: line in opener.open(f"http://127.0.0.1:{port}/metrics").read())
+
+
+def test_a_changed_topic_is_unsubscribed(broker, tmp_path):
+    with Daemon(broker.url, tmp_path) as daemon:
+        send(broker, PAYLOADS[:5])
+        daemon.wait_for_samples(5)
+        daemon.stop()
+    with Daemon(broker.url, tmp_path, "--topic", "sensors/fan", "--asset", "fan") as daemon:
+        send(broker, PAYLOADS[5:10])
+        send(broker, PAYLOADS[:1], "fan")
+        daemon.wait_for_samples(1, "fan")
+        assert (daemon.samples(), daemon.ask("status")["health"]["messages"]) == (5, 6)

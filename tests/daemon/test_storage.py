@@ -1,0 +1,130 @@
+import logging
+import shutil
+
+import msgspec
+import pytest
+import zstandard
+
+from daemon_support import received
+from edge_orbm import InputError
+from edge_orbm.daemon import keeper as keeping
+from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.learner import Learner
+from edge_orbm.daemon.records import Configured, Received, Tick
+from edge_orbm.daemon.store import RECENT_KEPT, Store
+from edge_orbm.daemon.stored import read_model
+from edge_orbm_bench.crashes import simulate
+from edge_orbm_bench.rig import START, flat, readings
+
+PAYLOADS = flat(readings(900, 4))
+
+
+def reopen(folder):
+    store = Store(folder)
+    store.claim()
+    return Keeper(store, Learner, 0)
+
+
+@pytest.fixture
+def keeper(tmp_path):
+    """Two checkpoints, and a journal after them."""
+    keeper = reopen(tmp_path / "live")
+    keeper.apply(Configured(load_config(monitor={"learn_for": 500}).settings()), 0)
+    for at in (0, 300, 600):
+        if at:
+            keeper.checkpoint(0)
+        keeper.apply(received(PAYLOADS[at : at + 300]), 0)
+    keeper.commit(0)
+    yield keeper
+    keeper.store.close()
+
+
+@pytest.fixture
+def killed(keeper, tmp_path):
+    """The directory as a `kill -9` leaves it."""
+    return shutil.copytree(keeper.store.folder, tmp_path / "killed")
+
+
+def model(keeper):
+    return keeper.engine.asset("pump").scorer.export()
+
+
+def deliver(keeper, ids, clock):
+    keeper.apply(Received(START, [("sensors/door", b'{"open": 1}', 2, id) for id in ids]), clock)
+    return keeper.settle(clock)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_simulated_crashes_break_no_promise(seed):
+    happened = simulate(seed)
+    assert happened["alarm events"] >= 2
+
+
+def test_a_model_is_read_after_a_kill_without_changing_anything(keeper, killed):
+    before = {path: path.read_bytes() for path in killed.iterdir()}
+    assert read_model(killed).to_bytes() == model(keeper)
+    assert {path: path.read_bytes() for path in killed.iterdir()} == before
+    with pytest.raises(InputError, match="no asset 'fan'"):
+        read_model(killed, "fan")
+    with pytest.raises(InputError, match="not a daemon's state directory"):
+        read_model(killed.parent)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-9], lambda b: b[:99] + b"??" + b[101:]]
+)
+def test_a_corrupt_checkpoint_is_kept_and_costs_nothing(damage, keeper, killed, caplog):
+    newest = max(killed.glob("checkpoint-*"))
+    newest.write_bytes(damaged := damage(newest.read_bytes()))
+    assert model(reopen(killed)) == model(keeper)
+    assert [path.read_bytes() for path in killed.glob("*.corrupt")] == [damaged]
+    assert [r.levelno for r in caplog.records if "corrupt" in r.message] == [logging.ERROR]
+
+
+def test_a_corrupt_journal_is_kept_and_replaced(killed, caplog):
+    for path in killed.glob("journal*"):
+        path.write_bytes(b"rubbish" * 1000)
+    again = reopen(killed)
+    assert "journal is corrupt" in caplog.text
+    assert list(killed.glob("journal*.corrupt"))
+    again.apply(received(PAYLOADS[600:]), 0)
+    again.commit(0)
+    again.store.close()
+    assert reopen(killed).engine.asset("pump").ledger.samples == 900
+
+
+def test_a_newer_format_is_refused_and_left_alone(killed):
+    newest = max(killed.glob("checkpoint-*"))
+    newest.write_bytes(zstandard.compress(msgspec.msgpack.encode((99, {}))))
+    with pytest.raises(InputError, match="version 99"):
+        reopen(killed)
+    assert newest.exists()
+
+
+def test_disk_use_is_bounded(keeper, monkeypatch):
+    monkeypatch.setattr(keeping, "CHECKPOINT_BYTES", 1)
+    keeper.checkpoint(0)
+    for turn in range(1, 40):
+        keeper.apply(received(PAYLOADS), 10 * turn)
+        keeper.settle(10 * turn + 10)
+    assert len(keeper.store.checkpoints()) <= RECENT_KEPT + 2
+    assert len(list(keeper.store.batches(0))) < 5
+
+
+def test_an_idle_daemon_does_not_commit(keeper):
+    before = list(keeper.store.batches(0))
+    for second in range(3000):
+        keeper.apply(Tick(START + second), second)
+        keeper.settle(second)
+    assert list(keeper.store.batches(0)) == before
+
+
+def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper):
+    assert deliver(keeper, [1, 2, 3], 100) == []
+    assert keeper.settle(109) == []
+    assert keeper.settle(110) == [1, 2, 3]
+    assert deliver(keeper, [4, 5, 6], 110.01) == [4, 5, 6]  # a window of 3, refilled at once
+    assert deliver(keeper, range(7, 27), 200) == []
+    assert keeper.settle(200.01) == list(range(7, 27))
+    assert deliver(keeper, range(27, 47), 200.02) == list(range(27, 47))

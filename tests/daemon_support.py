@@ -1,0 +1,70 @@
+"""For tests of the daemon: its process, and its engine fed directly."""
+
+import signal
+import subprocess
+
+from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.control import NotRunning, ask
+from edge_orbm.daemon.engine import Engine
+from edge_orbm.daemon.learner import Learner
+from edge_orbm.daemon.records import Configured, Received
+from edge_orbm_bench.rig import START
+from support import CLI, wait_for
+
+
+class Daemon:
+    """`edge-orbm run` as its own process, in a `with` block."""
+
+    def __init__(self, url, folder, *options, **popen):
+        self.state, self._log, self._popen = folder / "state", folder / "daemon.log", popen
+        self.command = [*CLI, "run", "--broker", url, "--state", self.state, "--id", "gw"]
+        self.command += map(str, options)
+
+    def launch(self):
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(self.command, stderr=log, **self._popen)
+        return self
+
+    def start(self):
+        self.launch().wait_to_say("Subscribed to")
+        return self
+
+    def wait_to_say(self, text):
+        wait_for(lambda: text in self.log or self.process.poll() is not None)
+        assert text in self.log, self.log
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(120)
+
+    def kill(self, *_):
+        self.stop(signal.SIGKILL)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def ask(self, command, **arguments):
+        return ask(self.state, command, **arguments)
+
+    def samples(self, asset="pump"):
+        try:
+            return self.ask("status")["assets"].get(asset, {}).get("samples", 0)
+        except NotRunning:
+            raise AssertionError(self.log) from None
+
+    def wait_for_samples(self, count, asset="pump"):
+        wait_for(lambda: self.samples(asset) >= count)
+        assert self.samples(asset) == count
+
+    __enter__, __exit__ = start, kill
+
+
+def new_engine(model=None, **monitor):
+    engine = Engine(Learner, "test")
+    engine.apply(Configured(load_config(monitor=monitor).settings(model)))
+    return engine
+
+
+def received(payloads, asset="pump", now=START):
+    return Received(now, [(f"sensors/{asset}", payload, 0, 0) for payload in payloads])
