@@ -130,19 +130,21 @@ def _catch_signals() -> list[int]:
 
 
 def _shown(chunks: Iterable[bytes], source: str) -> Iterator[bytes]:
+    from edge_orbm_bridge.sources import status_of
+
     with progress() as bar:
-        task = bar.add_task(printable(source), total=Path(source).stat().st_size)
+        task = bar.add_task(printable(source), total=status_of(source).st_size)
         for chunk in chunks:
             yield chunk
             bar.advance(task, len(chunk))
 
 
 def _write_csv(names: Sequence[str], blocks: Iterable["Block"]) -> bool:
-    from edge_orbm_bridge.sinks import csv_header, csv_rows
+    from edge_orbm_bridge import to_csv
 
     sent = False
-    for block in blocks:
-        sys.stdout.buffer.write((b"" if sent else csv_header(names)) + csv_rows(block))
+    for piece in to_csv.pieces(names, blocks):
+        sys.stdout.buffer.write(piece)
         sys.stdout.buffer.flush()
         sent = True
     return sent
@@ -159,10 +161,10 @@ def _publish(
     import msgspec
 
     from edge_orbm.broker import Publisher
-    from edge_orbm_bridge import sinks
+    from edge_orbm_bridge import to_mqtt
 
     pace, sent = math.inf if live else speed, False
-    messages = sinks.paced(names, blocks, pace) if pace > 0 else sinks.bundled(names, blocks)
+    messages = to_mqtt.paced(names, blocks, pace) if pace > 0 else to_mqtt.bundled(names, blocks)
     with Publisher(broker, patience=None) if live else Publisher(broker) as publisher:
         for message in messages:
             publisher.publish(topic, msgspec.json.encode(message))

@@ -19,8 +19,12 @@ POLL_SECONDS = 0.1
 STDIN = "-"
 
 
+def status_of(path: str) -> os.stat_result:
+    return os.fstat(0) if path == STDIN else Path(path).stat()
+
+
 def kind_of(path: str) -> Literal["file", "pipe", "port"]:
-    mode = (os.fstat(0) if path == STDIN else Path(path).stat()).st_mode
+    mode = status_of(path).st_mode
     if stat.S_ISCHR(mode) and path != STDIN:
         return "port"
     return "file" if stat.S_ISREG(mode) else "pipe"

@@ -121,6 +121,11 @@ def test_a_data_word_that_imitates_sync_does_not_capture_it(packing):
     assert missing(pack(words, *packing), words) == [9]
 
 
+@every_packing
+def test_a_subframe_written_twice_counts_once(packing):
+    assert missing(pack(np.insert(WORDS, 9, WORDS[9], axis=0), *packing)) == []
+
+
 def test_other_sync_words():
     words, sync = WORDS.copy(), [0xE24, 0x1DA, 0xE25, 0x1DB]
     words[:, 0] = np.resize(sync, SECONDS)

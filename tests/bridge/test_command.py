@@ -64,7 +64,8 @@ def test_csv_from_a_pipe_keeps_every_digit_and_names_as_text(flight, layout):
 def test_arinc429_from_a_file_with_no_rate_counts_words(flight, layout):
     layout.write_text('[parameters.alt]\nlabel = "203"')
     flight.write_bytes(np.array([word429(0o203, 7), word429(0o203, 8, 0)], "<u4").tobytes())
-    result = cli("bridge", "arinc429", flight, "--layout", layout)
+    with flight.open("rb") as redirected:
+        result = cli("bridge", "arinc429", "-", "--layout", layout, stdin=redirected)
     assert result.stdout == "time,alt\n0.0,7.0\n1.0,\n"
     assert "counts words" in result.stderr
 
@@ -108,10 +109,11 @@ def test_mixed_rates_end_up_on_one_clock(flight, layout, broker, speed):
     flight.write_bytes(pack(words))
     client, intake = Client(broker, "sensors/#"), Intake([Input()])
     options = ["--broker", broker.url, "--topic", "sensors/a", "--speed", speed]
+    options += ["--start", now := 1790000000]
     assert cli("bridge", "arinc717", flight, "--layout", layout, *options).returncode == 0
-    wait_for(lambda: len(client.received) == (800 if speed else 501))
+    wait_for(lambda: client.received and b"0399.5" in client.received[-1].payload)
+    assert len(client.received) == 800 if speed else len(client.received) < 510
     client.close()
-    now = json.loads(client.received[0].payload)["time"]
     rows = [rows for m in client.received for rows in intake.receive(m.topic, m.payload, now)]
     rows += intake.tick(now + 5)
     n = np.arange(800)

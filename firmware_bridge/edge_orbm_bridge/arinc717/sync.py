@@ -51,7 +51,8 @@ class Framer:
         self._mark: Mark | None = None  # the latest sync word trusted
         self._second = self._run = 0
         self._search_from: int | None = 0  # None while in sync
-        self._doubtful: Subframe | None = None  # sound, provided that no slip follows it
+        self._unconfirmed: Words = np.empty(0, np.uint16)  # the subframe at which sync was lost
+        self._doubtful: Subframe | None = None  # the same, if it is sound unless a slip follows
         self._previous: dict[int, Words] = {}  # the latest sound subframe of each phase
 
     @property
@@ -105,7 +106,7 @@ class Framer:
             else:
                 self._counts["damaged subframes"] += 1
             return
-        self._search_from = mark.bit + self._packing.step
+        self._search_from, self._unconfirmed = mark.bit + self._packing.step, words
         if sound and (not len(after) or self._ends_well(subframe, after)):
             self._doubtful = subframe
 
@@ -188,7 +189,10 @@ class Framer:
         distance, phases = (mark.bit - before.bit) / self._length, mark.phase - before.phase
         seconds = seconds_between(distance, phases) if distance else 0
         lost = seconds
-        if seconds != distance:
+        if distance == 1 and np.array_equal(self._words(mark.bit, self._rate), self._unconfirmed):
+            seconds = lost = 0
+            self._counts["repeated subframes"] += 1
+        elif seconds != distance:
             self._run += 1
             self._counts["slips"] += 1
         elif self._doubtful:

@@ -1,36 +1,17 @@
-"""Blocks as CSV, or as the JSON messages that the daemon reads by default."""
+"""Blocks as the JSON messages that the daemon reads by default."""
 
-import csv
-import io
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from edge_orbm.ingest.spreadsheet import as_text
 from edge_orbm_bridge.samples import Block
 
 SINGLE_ROWS = 500  # half of what Mosquitto queues for a slow subscriber, by default
 BUNDLE_SAMPLES = 50_000  # well within what the daemon takes in one message
 
 Row = dict[str, float]
-
-
-def csv_header(names: Sequence[str]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(["time", *map(as_text, names)])
-    return line.getvalue().encode()
-
-
-def csv_rows(block: Block) -> bytes:
-    """Each number is the shortest text that reads back as the same float."""
-    import polars as pl
-
-    table = np.vstack([block.time, block.values.T]) + 0.0  # no negative zero
-    lines = io.BytesIO()
-    pl.DataFrame(table, orient="col", nan_to_null=True).write_csv(lines, include_header=False)
-    return lines.getvalue()
 
 
 def json_rows(names: Sequence[str], block: Block) -> Iterator[Row]:
