@@ -52,7 +52,7 @@ def train(
         for batch in np.array_split(random.permutation(rows), batches):
             x = features[batch]
             x += noise[random.integers(len(noise) - x.size) :][: x.size].reshape(x.shape)
-            adam.step(_gradients(parameters, x, index[batch], weights, PENALTY / rows))
+            adam.step(gradients(parameters, x, index[batch], weights, PENALTY / rows))
     inner, inner_bias, outer, outer_bias = parameters
     return Perceptron(centre, whitening @ inner, inner_bias, outer, outer_bias - outer.sum(0) / 2)
 
@@ -75,7 +75,7 @@ def _whiten(features: Floats) -> tuple[Floats, Floats]:
     return centre, whitening
 
 
-def _gradients(
+def gradients(
     parameters: list[Floats], x: Floats, index: NDArray[np.intp], weights: Floats, penalty: float
 ) -> list[Any]:
     """Of the weighted cross-entropy. Hidden units are centred on 1/2, which speeds learning."""

@@ -87,7 +87,7 @@ class OSELM(Model):
             self._targets[...] = self._checked_targets([y], 1)
         else:
             if not (np.isscalar(y) and y in self._class_index):
-                self._admit(as_labels([y], 1))
+                self.add_classes([y])
             self._targets.fill(0)
             self._targets[self._class_index[y]] = 1
         self._output.solved = None
@@ -99,11 +99,18 @@ class OSELM(Model):
         if self._regresses:
             wanted = self._checked_targets(y, len(rows))
         else:
-            self._admit(wanted := as_labels(y, len(rows)))
+            self.add_classes(wanted := as_labels(y, len(rows)))
         self._output.solved = None
         for part in chunks(len(rows), self._output.targets):
             targets = wanted[part] if self._regresses else self._output.one_hot(wanted[part])
             elm.learn_rows(*self._arrays, (rows[part], targets))
+
+    def add_classes(self, labels: Any) -> None:
+        """Make room for classes ahead of their first rows."""
+        if self._regresses:
+            raise InputError("classes need task='classification'")
+        if len(self._output.admit(as_labels(labels, len(labels)))):
+            self._bind()
 
     def fit(self, X: Any, y: Any) -> Self:
         """`learn_many`, for chaining. It adds to what has been learned."""
@@ -172,10 +179,6 @@ class OSELM(Model):
         self._targets = sample[: self._output.targets]
         self._is_scalar = self._regresses and len(self._targets) == 1
         self._class_index = {label: i for i, label in enumerate(self.classes_.tolist())}
-
-    def _admit(self, labels: Labels) -> None:
-        if len(self._output.admit(labels)):
-            self._bind()
 
     def _checked_targets(self, y: Any, rows: int) -> Doubles:
         targets, shape = checks.as_numbers(y, np.float64), (rows, self._output.targets)

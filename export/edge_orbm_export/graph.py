@@ -90,6 +90,10 @@ class Graph:
         self._graph.node.append(helper.make_node(kind, names, [name], **attributes))
         return Tensor(self, name)
 
+    def doubles(self, value: Any) -> Tensor:
+        """A constant that stays float64."""
+        return Tensor(self, self._constant(np.asarray(value, np.float64), narrow=False))
+
     def model(self, metadata: dict[str, str]) -> onnx.ModelProto:
         model = helper.make_model(
             self._graph,
@@ -100,10 +104,10 @@ class Graph:
         helper.set_model_props(model, metadata)
         return model
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: Any, narrow: bool = True) -> str:
         """Python numbers and float arrays become float32; other arrays keep their type."""
         array = np.asarray(value)
-        if type(value) is int or array.dtype.kind == "f":
+        if narrow and (type(value) is int or array.dtype.kind == "f"):
             array = array.astype(np.float32)
         key = (array.dtype, array.shape, array.tobytes())
         if key not in self._constants:

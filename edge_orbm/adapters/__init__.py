@@ -1,0 +1,1 @@
+"""The models as other libraries expect them. Each module needs its library installed."""
