@@ -145,7 +145,7 @@ class Delimited(Table):
             self.skip_line(line + _count(block, b"\n") + 1)
             block = block[:end]
         if self._layout.separator != " ":
-            if numeric and self.numbers.mark != ",":
+            if numeric:
                 frame = self._read_regular(block, numeric)
             if frame is None:
                 frame = self._read_regular(block, ())
@@ -173,12 +173,19 @@ class Delimited(Table):
         """None unless every line is a complete row, with numbers in the `numeric` columns."""
         separator = self._layout.separator
         schema = {name: pl.Float64 if name in numeric else pl.String for name in self.columns}
-        try:
-            frame = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
-        except pl.exceptions.PolarsError:
-            return None
+        comma = self.numbers.mark == "," and bool(numeric)
         if b'"' in block and b' "' in block:  # Polars would keep the quotes
             return None
+        try:
+            frame = pl.read_csv(
+                block, has_header=False, separator=separator, schema=schema, decimal_comma=comma
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if comma and b"." in block:  # Polars would read 1.234 as a fraction, not as thousands
+            text = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
+            if _count(block, b".") != sum(column.item() for column in text):
+                return None
         if not _is_empty(frame.to_series(-1)).any():
             return frame
         if _count(block, separator.encode()) != frame.height * (frame.width - 1):
@@ -206,6 +213,7 @@ class JsonLines(Table):
     def __init__(self, text: Text, options: ReadOptions) -> None:
         super().__init__(text.path, options)
         self._text = text
+        self._schemas: dict[int, pl.Schema] = {}  # of each block: slow to find, so found once
         self.columns = {}
         for line, block in text.blocks(self):  # a key may first appear on any line
             frame = self._parse(block, line)
@@ -227,7 +235,9 @@ class JsonLines(Table):
 
     def _parse(self, block: bytes, line: int) -> pl.DataFrame:
         with suppress(pl.exceptions.PolarsError):
-            return flatten(pl.read_ndjson(block, infer_schema_length=None))
+            frame = pl.read_ndjson(block, schema=self._schemas.get(line), infer_schema_length=None)
+            self._schemas[line] = frame.schema
+            return flatten(frame)
         mended = []
         for number, text in enumerate(block.split(b"\n"), line + 1):
             try:

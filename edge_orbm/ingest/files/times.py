@@ -81,7 +81,8 @@ def find_time(sample: pl.DataFrame, chosen: str | None) -> list[str]:
     likely = {*named, chosen, *(c.name for c in stamped if c.any())}
     shapes = {c.name: _shape(c) for c in sample if c.name in likely or c.dtype.is_temporal()}
     found = [name for name, shape in shapes.items() if shape or name in named]
-    found.sort(key=lambda name: (name not in named, shapes[name] == "date"))
+    coarse = {n for n in found if shapes[n] == "date" or (not shapes[n] and fold(n)[-4:] == "date")}
+    found.sort(key=lambda name: (name not in named, name in coarse))
     main = chosen or next(iter(found), None)
     if main is None:
         first = _rising(sample.to_series(0))
