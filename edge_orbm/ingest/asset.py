@@ -4,7 +4,8 @@ from math import inf
 
 import msgspec
 
-from edge_orbm.ingest.assembler import SILENCE, Assembler, Hold
+from edge_orbm.ingest.assembler import SILENCE, Assembler
+from edge_orbm.ingest.latest import Hold
 from edge_orbm.ingest.reorder import Reorder
 from edge_orbm.ingest.rows import Rows
 from edge_orbm.ingest.unused import Unused

@@ -83,7 +83,7 @@ class Intake:
         if problems:
             self._tally.add(problems[0], topic, now)
             problems.clear()
-        if self._sparkplug.lost:
+        if self._sparkplug.astray:
             self._replies += self._sparkplug.requests(now)
         return done
 

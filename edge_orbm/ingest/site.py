@@ -40,10 +40,12 @@ def part_of(items: Decoded) -> Part:
 
 
 class Site:
+    """Its methods raise `Unused` for what they refuse whole, and keep the rest in `problems`."""
+
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.assets: dict[str, Asset] = {}
-        self.problems: list[Unused] = []  # for the caller to collect
+        self.problems: list[Unused] = []
 
     def reading(self, reading: Reading, route: Route, now: float, part: Part) -> list[Rows]:
         if reading.historical:
@@ -97,12 +99,11 @@ class Site:
         return done
 
     def death(self, death: Death, route: Route) -> list[Rows]:
-        asset = self.assets.get(self._name(route, death.asset, {}))
+        asset, named = self.assets.get(self._name(route, death.asset, {})), None
         if asset is None:
             return []
-        named = death.channels and list(
-            filter(None, map(route.subscription.channel, death.channels))
-        )
+        if death.channels:
+            named = filter(None, map(route.subscription.channel, death.channels))
         return asset.release(self.problems) + asset.assembler.kill(named)
 
     def _add(

@@ -247,6 +247,7 @@ def test_mistakes_in_an_input(settings):
     [
         ({"t": 5, "v": 1, "q": True}, 5, {"m": 1}),
         ({"ts": 5, "value": 1, "quality": "Bad"}, 5, {"m": None}),
+        ({"value": "ON"}, NOW, {"m": 1}),
         ({"v": 230, "i": 2, "t": 40}, NOW, {"m.v": 230, "m.i": 2, "m.t": 40}),
         ({"channels": ["time", "value"], "rows": [[T + 0.5, 1]]}, T + 0.5, {"m": 1}),
     ],

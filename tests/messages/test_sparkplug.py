@@ -129,3 +129,13 @@ def test_a_metric_that_a_new_birth_lacks_is_no_longer_held():
     feed.send(sparkplug(T + 1, 2, {"name": b"temp", "datatype": 9, "float_value": 2}), BIRTHS[1][1])
     feed.wait()
     assert (feed["temp"][-1], feed["drift"][-1], feed["_gap"][-1]) == (2, None, False)
+
+
+@pytest.mark.parametrize("behind", [2, 3600, T - 1])
+def test_a_change_from_a_clock_that_is_behind_the_birth_s_is_not_lost(behind):
+    feed = born()
+    feed.send(
+        sparkplug(T + 1, 2, {"alias": 2, "timestamp": (T - behind) * 1000, "float_value": 1}),
+        DATA[1],
+    )
+    assert feed.wait()[0]["temp"] == 1

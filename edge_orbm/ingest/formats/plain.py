@@ -111,6 +111,7 @@ def _reading(document: dict[str, Any], origin: Origin) -> Reading:
     if wrapped:
         quality = str(values.get("q", values.get("quality"))).lower()
         value = None if quality.startswith(("false", "bad")) else values.get(wrapped)
+        value = WORDS.get(value.lower(), value) if isinstance(value, str) else value
         return Reading(time, {origin.channel: value}, labels=values)
     if origin.channel:
         return Reading(time, {f"{origin.channel}.{k}": v for k, v in values.items()}, labels=values)

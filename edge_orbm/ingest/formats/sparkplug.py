@@ -33,6 +33,7 @@ class Node(msgspec.Struct):
     session: int | None = None  # bdSeq
     seq: int | None = None
     births: dict[str, Birth] = {}  # by device; the node's own is under ""
+    lost: bool = False  # we have missed a birth, or a change since
     asked: float | None = None
 
     def topic(self, kind: str, device: str = "") -> str:
@@ -51,7 +52,7 @@ class Node(msgspec.Struct):
 
 class Sparkplug(msgspec.Struct):
     nodes: dict[str, Node] = {}  # by the topic of the node's commands
-    lost: set[str] = set()  # nodes to ask for a rebirth
+    astray: str = ""  # the node to ask for a rebirth
 
     def __call__(self, payload: bytes, origin: Origin) -> Decoded:
         levels = origin.topic.split("/")
@@ -72,37 +73,35 @@ class Sparkplug(msgspec.Struct):
             session = _session(message)
             stale = None not in (session, node.session) and session != node.session
             return [] if stale else node.bury(node.births)
-        lost = kind != "NBIRTH" and node.seq is not None and message.seq != (node.seq + 1) % 256
+        skipped = node.seq is not None and message.seq != (node.seq + 1) % 256
+        node.lost = kind != "NBIRTH" and (node.lost or skipped)
         node.seq = message.seq if message.HasField("seq") else None
         try:
             if kind == "DDEATH":
                 return node.bury([device])
             deaths = self._born(node, device, message, origin) if "BIRTH" in kind else []
             birth = node.births.get(device) or self._admit(node, device, Birth(), origin)
-            lost = lost or not (birth.types or "BIRTH" in kind)
+            node.lost |= not (birth.types or "BIRTH" in kind)
             readings = _readings(message, birth, "BIRTH" in kind, node.asset(device), origin)
             return [*deaths, *readings]
         except Unused as problem:
-            lost = lost or problem.reason == "no-birth"
+            node.lost |= problem.reason == "no-birth"
             raise
         finally:
-            if lost and origin.input.rebirth:
-                self.lost.add(address)
+            if node.lost and origin.input.rebirth:
+                self.astray = address
 
     def requests(self, now: float) -> list[tuple[str, bytes]]:
-        """Rebirth requests for the nodes that we have lost track of."""
+        """A rebirth request, if the latest message showed that we have lost track of its node."""
         from edge_orbm.ingest.formats.sparkplug_schema import Payload
 
-        requests = []
-        for address in sorted(self.lost):
-            node = self.nodes[address]
-            if node.asked is None or abs(now - node.asked) >= REBIRTH_EVERY:
-                node.asked = now
-                command = Payload(timestamp=max(0, round(now * 1000)))
-                command.metrics.add(name=b"Node Control/Rebirth", datatype=11, boolean_value=True)
-                requests.append((address, command.SerializeToString()))
-                self.lost.discard(address)
-        return requests
+        node, self.astray = self.nodes[self.astray], ""
+        if node.asked is not None and abs(now - node.asked) < REBIRTH_EVERY:
+            return []
+        node.asked = now
+        command = Payload(timestamp=max(0, round(now * 1000)))
+        command.metrics.add(name=b"Node Control/Rebirth", datatype=11, boolean_value=True)
+        return [(node.topic("CMD"), command.SerializeToString())]
 
     def _born(self, node: Node, device: str, message: Any, origin: Origin) -> list[Death]:
         """Take in a birth, and return what it does away with."""
@@ -116,7 +115,6 @@ class Sparkplug(msgspec.Struct):
         deaths = [node.death(device, gone)] if gone else []
         if not device:  # the node's devices are gone until their own births
             node.session = _session(message)
-            self.lost.discard(node.topic("CMD"))
             deaths += node.bury(filter(None, node.births))
         return deaths
 
