@@ -1,7 +1,9 @@
 """The contrastive-divergence rule."""
 
+from typing import Any
+
 from edge_orbm.kernels.jit import Floats, inline
-from edge_orbm.kernels.lanes import blocks
+from edge_orbm.kernels.lanes import blocks, fill, total
 
 
 @inline
@@ -24,5 +26,42 @@ def add_contrast(
         next_up, next_down = rate * h[j + 1], rate * h_model[j + 1]
         for c in blocks(weights.shape[1]):
             data, model = x[c], x_model[c]
-            weights[j, c] = weights[j, c] + data * up - model * down
-            weights[j + 1, c] = weights[j + 1, c] + data * next_up - model * next_down
+            _move(weights, j, c, data * up, model * down)
+            _move(weights, j + 1, c, data * next_up, model * next_down)
+
+
+@inline
+def add_contrast_and_project(
+    weights: Floats,
+    start: int,
+    stop: int,
+    rate: float,
+    contrast: tuple[Floats, Floats, Floats, Floats],
+    following: Floats,
+    out: Floats,
+) -> None:
+    """`add_contrast`, then `project_range` of `following`, with one visit to each weight."""
+    h, x, h_model, x_model = contrast
+    for j in range(start, stop, 4):
+        up = (rate * h[j], rate * h[j + 1], rate * h[j + 2], rate * h[j + 3])
+        down = (
+            rate * h_model[j],
+            rate * h_model[j + 1],
+            rate * h_model[j + 2],
+            rate * h_model[j + 3],
+        )
+        first = second = third = fourth = fill(0)
+        for c in blocks(weights.shape[1]):
+            data, model, values = x[c], x_model[c], following[c]
+            first += _move(weights, j, c, data * up[0], model * down[0]) * values
+            second += _move(weights, j + 1, c, data * up[1], model * down[1]) * values
+            third += _move(weights, j + 2, c, data * up[2], model * down[2]) * values
+            fourth += _move(weights, j + 3, c, data * up[3], model * down[3]) * values
+        out[j], out[j + 1] = total(first), total(second)
+        out[j + 2], out[j + 3] = total(third), total(fourth)
+
+
+@inline
+def _move(weights: Floats, j: int, c: Any, up: Any, down: Any) -> Any:
+    weights[j, c] = moved = weights[j, c] + up - down
+    return moved

@@ -1,15 +1,29 @@
-"""A growing layer that learns by contrastive divergence."""
+"""A growing layer that learns by contrastive divergence.
+
+A large layer is bound by memory, so neurons are taken a block at a time while they are in cache,
+and among many rows each update is owed until the next row's first visit to the weights.
+"""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_orbm.kernels import layer
-from edge_orbm.kernels.cd import add_contrast
+from edge_orbm.kernels.cd import add_contrast, add_contrast_and_project
 from edge_orbm.kernels.jit import Floats, bulk_kernel, inline, kernel
 from edge_orbm.kernels.lanes import LANES, block, blocks, where
-from edge_orbm.kernels.layer import ACTIVE, BIAS, CHAIN, DRAWN, INPUT, MODEL, RAW, Book
+from edge_orbm.kernels.layer import (
+    ACTIVE,
+    BIAS,
+    DRAWN,
+    INPUT,
+    MODEL,
+    OLD_INPUT,
+    OLD_MODEL,
+    RAW,
+    Book,
+    Results,
+)
 from edge_orbm.kernels.linear import add_combination, project_range
 from edge_orbm.kernels.units import sigmoid, uniform
 
@@ -18,6 +32,7 @@ STARTS = ("input", "residual", "random")
 _FROM_INPUT, _FROM_RESIDUAL = 0, 1
 # The bias of a neuron that does not exist yet, which tells it from one that does.
 UNBORN = -np.inf
+_NARROW = 256  # inputs, up to which multiplying by zero is quicker than a mispredicted branch
 
 
 @inline
@@ -27,29 +42,57 @@ def _draw(book: Book) -> Any:
 
 
 @inline
-def _activate(weights: Floats, bias: Floats, start: int, stop: int, x: Floats, h: Floats) -> Any:
-    """The probabilities of one block of neurons, with `h` as scratch."""
-    project_range(weights, start, stop, x, h)
-    n = block(start)
-    return where(bias[n] > UNBORN, sigmoid(h[n] + bias[n]), 0)
+def _chances(hidden: Floats, n: Any) -> Any:
+    """A block of neurons' probabilities, from their weighted sums in DRAWN."""
+    return where(hidden[BIAS, n] > UNBORN, sigmoid(hidden[DRAWN, n] + hidden[BIAS, n]), 0)
 
 
 @inline
-def _gibbs_step(weights: Floats, visible: Floats, hidden: Floats, book: Book, source: int) -> None:
+def _negative_phase(
+    weights: Floats, hidden: Floats, start: int, stop: int, rate: float, model: Floats, bias: Floats
+) -> None:
+    """Put a block's response to the model's sample in DRAWN, and move its `bias`."""
+    n = block(start)
+    project_range(weights, start, stop, model, hidden[DRAWN])
+    hidden[DRAWN, n] = chances = _chances(hidden, n)
+    bias[n] += (hidden[ACTIVE, n] - chances) * rate
+
+
+@inline
+def _gibbs_step(
+    weights: Floats, visible: Floats, hidden: Floats, book: Book, source: int, is_owed: bool
+) -> None:
     """Draw the neurons from a row of `visible`, and put the mean of what they generate in MODEL."""
-    count = int(book[layer.COUNT])
+    count, rate, drawn = int(book[layer.COUNT]), np.float32(book[layer.RATE]), hidden[DRAWN]
+    contrast = (hidden[ACTIVE], visible[OLD_INPUT], drawn, visible[OLD_MODEL])
     for c in blocks(visible.shape[1]):
         visible[MODEL, c] = visible[BIAS, c]
-    for start in range(0, count, LANES):  # up and down a block at a time, while it is in cache
+    for start in range(0, count, LANES):
         stop, n = min(start + LANES, count), block(start)
-        chance = _activate(weights, hidden[BIAS], start, stop, visible[source], hidden[DRAWN])
+        if is_owed:
+            _negative_phase(weights, hidden, start, stop, rate, visible[OLD_MODEL], hidden[BIAS])
+            add_contrast_and_project(weights, start, stop, rate, contrast, visible[source], drawn)
+        else:
+            project_range(weights, start, stop, visible[source], drawn)
+        chances = _chances(hidden, n)
         if source == INPUT:
-            hidden[ACTIVE, n] = chance
-        hidden[DRAWN, n] = where(_draw(book) < chance, 1, 0)
-        add_combination(weights, start, stop, hidden[DRAWN], visible[MODEL])
+            hidden[ACTIVE, n] = chances
+        drawn[n] = where(_draw(book) < chances, 1, 0)
+        _add_drawn(weights, start, stop, drawn, visible[MODEL])
     for c in blocks(visible.shape[1]):  # a missing value stays at its stand-in
         is_present = layer.is_finite(visible[RAW, c])
         visible[MODEL, c] = where(is_present, sigmoid(visible[MODEL, c]), visible[INPUT, c])
+
+
+@inline
+def _add_drawn(weights: Floats, start: int, stop: int, drawn: Floats, out: Floats) -> None:
+    if len(out) <= _NARROW:
+        add_combination(weights, start, stop, drawn, out)
+        return
+    for j in range(start, stop):
+        if drawn[j]:
+            for c in blocks(len(out)):
+                out[c] += weights[j, c]
 
 
 @inline
@@ -68,25 +111,11 @@ def _grow(weights: Floats, visible: Floats, hidden: Floats, book: Book) -> None:
 
 
 @inline
-def _adapt(weights: Floats, visible: Floats, hidden: Floats, book: Book, into: Any) -> None:
-    into_weights, into_visible, into_hidden = into
-    count, rate = int(book[layer.COUNT]), np.float32(book[layer.RATE])
-    x, x_model, h, h_model = visible[INPUT], visible[MODEL], hidden[ACTIVE], hidden[DRAWN]
-    # Backwards, because the blocks that the Gibbs step used last are still in cache.
-    for start in range((count - 1) // LANES * LANES, -1, -LANES):
-        stop, n = min(start + LANES, count), block(start)
-        h_model[n] = _activate(weights, hidden[BIAS], start, stop, x_model, h_model)
-        add_contrast(into_weights, start, stop, rate, h, x, h_model, x_model)
-        into_hidden[n] += (h[n] - h_model[n]) * rate
-    for c in blocks(len(x)):
-        into_visible[c] += (x[c] - x_model[c]) * rate
-
-
-@inline
-def _learn(weights: Floats, visible: Floats, hidden: Floats, book: Book, into: Any) -> int:
+def _perceive(weights: Floats, visible: Floats, hidden: Floats, book: Book, is_owed: bool) -> int:
+    """All of a step but the update: reconstruct RAW, decide, grow, and finish the chain."""
     if not layer.impute(visible[RAW], visible[layer.MEAN], visible[INPUT], layer.CD_RANGE):
         return layer.REFUSED
-    _gibbs_step(weights, visible, hidden, book, INPUT)
+    _gibbs_step(weights, visible, hidden, book, INPUT, is_owed)
     action = layer.decide(book, layer.measure(visible), True)
     if action == layer.IGNORED:
         return action
@@ -94,34 +123,74 @@ def _learn(weights: Floats, visible: Floats, hidden: Floats, book: Book, into: A
         _grow(weights, visible, hidden, book)
     # A new neuron starts the chain again, so that it takes part.
     for step in range(0 if action == layer.ADDED else 1, int(book[layer.GIBBS_STEPS])):
-        for c in blocks(visible.shape[1]):
-            visible[CHAIN, c] = visible[MODEL, c]
-        _gibbs_step(weights, visible, hidden, book, CHAIN if step else INPUT)
-    _adapt(weights, visible, hidden, book, into)
+        layer.copy_row(visible[MODEL], visible[OLD_MODEL], visible.shape[1])
+        _gibbs_step(weights, visible, hidden, book, OLD_MODEL if step else INPUT, False)
     return action
+
+
+@inline
+def _adapt_visible(visible: Floats, book: Book, bias: Floats) -> None:
+    """Move the visible `bias`, and keep the two samples for the rest of the update."""
+    for c in blocks(len(bias)):
+        visible[OLD_INPUT, c], visible[OLD_MODEL, c] = visible[INPUT, c], visible[MODEL, c]
+        bias[c] += (visible[INPUT, c] - visible[MODEL, c]) * book[layer.RATE]
+
+
+@inline
+def _adapt_hidden(
+    weights: Floats, visible: Floats, hidden: Floats, book: Book, into: Floats, bias: Floats
+) -> None:
+    count, rate = int(book[layer.COUNT]), np.float32(book[layer.RATE])
+    x, model = visible[OLD_INPUT], visible[OLD_MODEL]
+    # Backwards, because the blocks that the Gibbs step used last are still in cache.
+    for start in range((count - 1) // LANES * LANES, -1, -LANES):
+        stop = min(start + LANES, count)
+        _negative_phase(weights, hidden, start, stop, rate, model, bias)
+        add_contrast(into, start, stop, rate, hidden[ACTIVE], x, hidden[DRAWN], model)
 
 
 @kernel
 def learn_row(weights: Floats, visible: Floats, hidden: Floats, book: Book) -> int:
     """Learn from the sample in RAW, and return what became of it."""
-    return _learn(weights, visible, hidden, book, (weights, visible[BIAS], hidden[BIAS]))
+    action = _perceive(weights, visible, hidden, book, False)
+    if action > layer.IGNORED:
+        _adapt_visible(visible, book, visible[BIAS])
+        _adapt_hidden(weights, visible, hidden, book, weights, hidden[BIAS])
+    return action
 
 
 @bulk_kernel
 def learn_rows(
+    weights: Floats, visible: Floats, hidden: Floats, book: Book, rows: Floats, results: Results
+) -> None:
+    """`learn_row` for each of `rows`, which must be in range."""
+    is_owed = False
+    for i in range(len(rows)):
+        layer.copy_row(rows[i], visible[RAW], rows.shape[1])
+        action = _perceive(weights, visible, hidden, book, is_owed)
+        layer.report(hidden, book, action, results, i)
+        is_owed = action > layer.IGNORED
+        if is_owed:
+            _adapt_visible(visible, book, visible[BIAS])
+    if is_owed:
+        _adapt_hidden(weights, visible, hidden, book, weights, hidden[BIAS])
+
+
+@bulk_kernel
+def sum_changes(
     weights: Floats,
     visible: Floats,
     hidden: Floats,
     book: Book,
-    into: tuple[Floats, Floats, Floats],
     rows: Floats,
-    results: tuple[NDArray[np.int8], Floats, Floats],
+    results: Results,
+    changes: tuple[Floats, Floats, Floats],
 ) -> None:
-    """Learn from each row, adding the changes of the weights and of both biases to `into`."""
-    actions, errors, features = results
+    """Grow as usual, but add the changes of the weights and of both biases to `changes`."""
     for i in range(len(rows)):
         layer.copy_row(rows[i], visible[RAW], rows.shape[1])
-        actions[i] = _learn(weights, visible, hidden, book, into)
-        errors[i] = book[layer.ERROR]
-        if features.shape[1]:
-            layer.report(hidden, book, features[i])
+        action = _perceive(weights, visible, hidden, book, False)
+        layer.report(hidden, book, action, results, i)
+        if action > layer.IGNORED:
+            _adapt_visible(visible, book, changes[1])
+            _adapt_hidden(weights, visible, hidden, book, changes[0], changes[2])

@@ -16,9 +16,11 @@ from edge_orbm.kernels.linear import project
 from edge_orbm.kernels.units import sigmoid
 
 Book = NDArray[np.float64]
+# For each row: its action, its error, and the response (with no columns if it is not wanted).
+Results = tuple[NDArray[np.int8], Floats, Floats]
 
 # Rows of `visible`; those from RAW on are scratch. RAW's padding is NaN, so it counts as missing.
-BIAS, MEAN, SEEN, RAW, INPUT, MODEL, CHAIN = range(VISIBLE_ROWS := 7)
+BIAS, MEAN, SEEN, RAW, INPUT, MODEL, OLD_INPUT, OLD_MODEL, RESIDUAL = range(VISIBLE_ROWS := 9)
 # Rows of `hidden` after BIAS, all scratch.
 ACTIVE, DRAWN = range(1, HIDDEN_ROWS := 3)
 # What became of a sample; `book` starts with a tally of each.
@@ -96,12 +98,14 @@ def decide(book: Book, error: float, can_grow: bool) -> int:
 
 
 @inline
-def report(hidden: Floats, book: Book, features: Floats) -> None:
-    """The neurons' response to the latest sample, with NaN for those that do not exist yet."""
-    count = int(book[COUNT])
-    copy_row(hidden[ACTIVE], features, count)
-    for j in range(count, len(features)):
-        features[j] = np.nan
+def report(hidden: Floats, book: Book, action: int, results: Results, i: int) -> None:
+    """Write down the latest sample as row `i`. A neuron that does not exist yet responds NaN."""
+    actions, errors, features = results
+    actions[i], errors[i] = action, book[ERROR]
+    count = min(int(book[COUNT]), features.shape[1])
+    copy_row(hidden[ACTIVE], features[i], count)
+    for j in range(count, features.shape[1]):
+        features[i, j] = np.nan
 
 
 @kernel

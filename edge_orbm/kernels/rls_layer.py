@@ -3,9 +3,6 @@
 P is kept in `hidden`, in the rows after those that every layer has. All zero, it has been reset.
 """
 
-import numpy as np
-from numpy.typing import NDArray
-
 from edge_orbm.kernels import layer
 from edge_orbm.kernels.jit import Floats, bulk_kernel, inline, kernel
 from edge_orbm.kernels.lanes import blocks, where
@@ -19,7 +16,7 @@ _ROUNDING = 1e-10  # a residual with less than this share of a sample's energy i
 
 @inline
 def _learn(weights: Floats, visible: Floats, hidden: Floats, book: Book, adapt: bool) -> int:
-    x, residual, h, gain = visible[INPUT], visible[layer.CHAIN], hidden[ACTIVE], hidden[DRAWN]
+    x, residual, h, gain = visible[INPUT], visible[layer.RESIDUAL], hidden[ACTIVE], hidden[DRAWN]
     covariance, count = hidden[layer.HIDDEN_ROWS :], int(book[layer.COUNT])
     if not layer.impute(visible[RAW], visible[layer.MEAN], x, layer.RLS_RANGE):
         return layer.REFUSED
@@ -28,12 +25,12 @@ def _learn(weights: Floats, visible: Floats, hidden: Floats, book: Book, adapt: 
     for c in blocks(len(x)):
         is_present = layer.is_finite(visible[RAW, c])
         residual[c] = layer.flushed(where(is_present, x[c] - visible[MODEL, c], 0))
-    energy = dot(x, x, len(x))
-    can_grow = dot(residual, residual, len(x)) > energy * _ROUNDING
-    action = layer.decide(book, layer.measure(visible), can_grow)
-    if adapt and covariance[0, 0] == 0 and energy > 0:  # after a reset, start at the data's scale
+    unexplained = dot(residual, residual, len(x))
+    has_residual = unexplained > dot(x, x, len(x)) * _ROUNDING
+    action = layer.decide(book, layer.measure(visible), has_residual)
+    if adapt and has_residual and covariance[0, 0] == 0:  # after a reset, trust what fits well
         for j in range(count):
-            covariance[j, j] = min(1 / energy, CEILING)
+            covariance[j, j] = min(1 / unexplained, CEILING)
     if action == layer.ADDED:  # the new neuron explains all that was left, so nothing else moves
         h[count] = grow_from_residual(weights, covariance, count, residual, CEILING)
     elif action == layer.ADAPTED and adapt:
@@ -57,13 +54,9 @@ def learn_rows(
     book: Book,
     adapt: bool,
     rows: Floats,
-    results: tuple[NDArray[np.int8], Floats, Floats],
+    results: layer.Results,
 ) -> None:
-    """Learn from each row. Without `adapt` the layer only grows."""
-    actions, errors, features = results
+    """`learn_row` for each of `rows`, which must be in range. Without `adapt` it only grows."""
     for i in range(len(rows)):
         layer.copy_row(rows[i], visible[RAW], rows.shape[1])
-        actions[i] = _learn(weights, visible, hidden, book, adapt)
-        errors[i] = book[layer.ERROR]
-        if features.shape[1]:
-            layer.report(hidden, book, features[i])
+        layer.report(hidden, book, _learn(weights, visible, hidden, book, adapt), results, i)

@@ -141,7 +141,8 @@ class OnlineRBM(Encoder):
         else:
             for start in range(0, len(rows), batch_size):
                 batch = slice(start, start + batch_size)
-                self.layer.learn_batch(rows[batch], tuple(part[batch] for part in results))
+                own = tuple(part[batch] for part in results)
+                self.layer.learn_batch(rows[batch], own, batch_size >= len(rows))
         if labels is not None:
             self._causes += labels[learned.actions == Action.ADD].tolist()
         return learned

@@ -128,7 +128,8 @@ class Layer(ABC):
     def learn_rows(self, rows: Floats, results: Any) -> None: ...
 
     @abstractmethod
-    def learn_batch(self, rows: Floats, results: Any) -> None: ...
+    def learn_batch(self, rows: Floats, results: Any, is_all: bool) -> None:
+        """One update from `rows`, which may be all that there are."""
 
     @abstractmethod
     def begin_epoch(self) -> None: ...
@@ -182,11 +183,11 @@ class CDLayer(Layer):
         return partial(cd_layer.learn_row, *self.arrays)
 
     def learn_rows(self, rows: Floats, results: Any) -> None:
-        cd_layer.learn_rows(*self.arrays, self._parameters, rows, results)
+        cd_layer.learn_rows(*self.arrays, rows, results)
 
-    def learn_batch(self, rows: Floats, results: Any) -> None:
+    def learn_batch(self, rows: Floats, results: Any, is_all: bool) -> None:
         changes: Any = tuple(map(np.zeros_like, self._parameters))
-        cd_layer.learn_rows(*self.arrays, changes, rows, results)
+        cd_layer.sum_changes(*self.arrays, rows, results, changes)
         for parameter, change in zip(self._parameters, changes, strict=True):
             change /= len(rows)
             parameter += change
@@ -230,7 +231,7 @@ class RLSLayer(Layer):
     def learn_rows(self, rows: Floats, results: Any) -> None:
         rls_layer.learn_rows(*self.arrays, True, rows, results)
 
-    def learn_batch(self, rows: Floats, results: Any) -> None:
+    def learn_batch(self, rows: Floats, results: Any, is_all: bool) -> None:
         rls_layer.learn_rows(*self.arrays, False, rows, results)
         rows, count = rows[results[0] != layer.IGNORED], self.count
         if not (len(rows) and count):
@@ -238,12 +239,15 @@ class RLSLayer(Layer):
         weights, covariance = self.live_weights, self.covariance[:count, :count]
         x = self.imputed(rows).astype(np.float64)
         h = x @ weights.T
+        error = np.where(np.isfinite(rows), x - h @ weights, 0)
         # (I - K H) P is the inverse of this, which has a row for each neuron, not for each sample.
         information = np.linalg.pinv(covariance.astype(np.float64), hermitian=True)
         information = information * self.book[layer.FORGETTING] ** len(rows) + h.T @ h
-        floor = max(1 / rls_layer.CEILING, information.trace() * 1e-12)
+        # After a reset the old weights count as the kernel counts them, unless all is here.
+        prior = 0 if is_all or covariance.any() else np.square(error).sum() / len(rows)
+        floor = max(prior, 1 / rls_layer.CEILING, information.trace() * 1e-12)
         updated = np.linalg.inv(information + floor * np.eye(count))
-        weights += updated @ (h.T @ np.where(np.isfinite(rows), x - h @ weights, 0))
+        weights += updated @ (h.T @ error)
         covariance[:] = (updated + updated.T) / 2
 
     def begin_epoch(self) -> None:

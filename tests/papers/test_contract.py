@@ -45,9 +45,10 @@ TEXT = {"targets": np.array(["b", "a longer name", "ü"]).take}
 CASES = {
     "cd": Case(lambda: OnlineRBM(WIDTH, max_hidden=21)),
     "cd-3, random start": Case(lambda: OnlineRBM(WIDTH, gibbs_steps=3, start="random"), **TEXT),
+    "cd on cd, wide": Case(lambda: Stack.of(WIDTH, [300, 37], novelty=0.05)),
     "rls": Case(lambda: OnlineRBM(WIDTH, "rls")),
     "fixed rls": Case(lambda: OnlineRBM(WIDTH, "rls", n_hidden=5)),
-    "cd stack": Case(lambda: Stack.of(WIDTH, [300, 9, 5])),
+    "cd stack": Case(lambda: Stack.of(WIDTH, [30, 9, 5])),
     "rls stack": Case(lambda: Stack.of(WIDTH, [12, 5], "rls")),
     "mixed stack": Case(lambda: Stack([OnlineRBM(WIDTH, max_hidden=40), OnlineRBM(40, "rls")])),
     "os-elm regression": Case(

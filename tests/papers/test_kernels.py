@@ -20,7 +20,7 @@ few = settings(max_examples=20)
     [
         *(cd_layer.learn_row, cd_layer.learn_rows, rls_layer.learn_row, rls_layer.learn_rows),
         *(elm.learn_row, elm.learn_rows, least_squares.add_samples, least_squares.solve),
-        *(layer.respond, layer.squash, scaling.scale_rows),
+        *(cd_layer.sum_changes, layer.respond, layer.squash, scaling.scale_rows),
     ],
 )
 def test_kernels_are_compiled_without_the_means_to_allocate(kernel):
@@ -44,7 +44,7 @@ def test_random_numbers_are_uniform_and_uncorrelated():
 
 @few
 @given(
-    st.integers(2, 40),
+    st.integers(2, 40) | st.just(300),
     st.integers(1, 37),
     st.integers(1, 3),
     st.sampled_from(["input", "residual"]),
