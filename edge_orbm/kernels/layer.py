@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_orbm.kernels.jit import Floats, bulk_kernel, inline, kernel
+from edge_orbm.kernels.jit import Floats, inline
 from edge_orbm.kernels.lanes import LANES, blocks, fill, largest, maximum, total, where
-from edge_orbm.kernels.linear import project
-from edge_orbm.kernels.units import sigmoid
 
 Book = NDArray[np.float64]
 # For each row: its action, its error, and the response (with no columns if it is not wanted).
@@ -106,25 +104,3 @@ def report(hidden: Floats, book: Book, action: int, results: Results, i: int) ->
     copy_row(hidden[ACTIVE], features[i], count)
     for j in range(count, features.shape[1]):
         features[i, j] = np.nan
-
-
-@kernel
-def respond(
-    weights: Floats, visible: Floats, hidden: Floats, count: int, is_cd: bool, work: Floats
-) -> bool:
-    """The response to the row at the start of `work`, put after it. Changes nothing else."""
-    x, h = work[: weights.shape[1]], work[weights.shape[1] :]
-    if not impute(x, visible[MEAN], x, CD_RANGE if is_cd else RLS_RANGE):
-        return False
-    project(weights, count, x, h)
-    if is_cd:
-        for n in blocks(count):
-            h[n] = sigmoid(h[n] + hidden[BIAS, n])
-    return True
-
-
-@bulk_kernel
-def squash(values: Floats) -> None:
-    """The sigmoid of a padded flat array, in place."""
-    for c in blocks(len(values)):
-        values[c] = sigmoid(values[c])

@@ -8,10 +8,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from edge_orbm.errors import InputError
-from edge_orbm.kernels import cd_layer, layer, rls_layer
+from edge_orbm.kernels import cd_layer, layer, response, rls_layer
 from edge_orbm.kernels.jit import Floats, aligned_zeros
-from edge_orbm.kernels.lanes import padded
+from edge_orbm.kernels.lanes import LANES, padded
 from edge_orbm.snapshot import Arrays
+
+_TILED_ROWS = 8 * response.TILE
 
 
 class Settings(NamedTuple):
@@ -38,7 +40,7 @@ def sigmoid_layer(rows: Floats, weights: Floats, bias: Floats) -> Floats:
     flat[size:] = 0
     out = np.matmul(rows, weights, out=flat[:size].reshape(len(rows), len(bias)))
     out += bias
-    layer.squash(flat)
+    response.squash(flat)
     return out
 
 
@@ -74,7 +76,7 @@ class Layer(ABC):
         self.mean = self.visible[layer.MEAN, : self.width]
         random = np.random.default_rng(settings.seed)
         self.live_weights[:] = random.normal(0, 0.01, self.live_weights.shape)
-        self._is_cd = settings.rule == "cd"
+        self._response = (self.visible[layer.MEAN], self.hidden[layer.BIAS], settings.rule == "cd")
 
     @property
     def count(self) -> int:
@@ -104,15 +106,21 @@ class Layer(ABC):
 
     def encode(self, rows: Floats) -> Floats:
         count, (capacity, width) = self.count, self.weights.shape
-        if len(rows) == 1:  # one kernel is several times as quick as NumPy's few calls
+        if len(rows) == 1:
             work = np.zeros(width + capacity, np.float32)
             work[: self.width] = rows
-            if layer.respond(self.weights, self.visible, self.hidden, count, self._is_cd, work):
-                return work[None, width : width + count]
-        return self._encode(self.imputed(rows))
-
-    @abstractmethod
-    def _encode(self, rows: Floats) -> Floats: ...
+            is_in_range = response.respond(self.weights, *self._response, count, work)
+            out = work[None, width : width + count]
+        else:
+            by_block = self.weights[: padded(count), : self.width].reshape(-1, LANES, self.width)
+            panels = aligned_zeros(len(by_block), self.width, LANES)
+            panels[:] = by_block.transpose(0, 2, 1)
+            tiles = (aligned_zeros(_TILED_ROWS, width), aligned_zeros(_TILED_ROWS, capacity))
+            out = np.empty((len(rows), count), np.float32)
+            is_in_range = response.respond_to_rows(panels, *self._response, rows, tiles, out)
+        if not is_in_range:
+            self.check(rows)
+        return out
 
     @abstractmethod
     def decode(self, features: Floats) -> Floats: ...
@@ -160,9 +168,6 @@ class CDLayer(Layer):
     def state(self) -> Arrays:
         return super().state() | {"hidden_bias": self.hidden[layer.BIAS]}
 
-    def _encode(self, rows: Floats) -> Floats:
-        return sigmoid_layer(rows, self.live_weights.T, self.hidden_bias)
-
     def decode(self, features: Floats) -> Floats:
         return sigmoid_layer(features, self.live_weights, self.visible_bias)
 
@@ -176,7 +181,7 @@ class CDLayer(Layer):
 
         chances = np.tile(self.mean, (count, 1))
         for _ in range(steps):
-            chances = self.decode(draw(self._encode(draw(chances))))
+            chances = self.decode(draw(self.encode(draw(chances))))
         return chances
 
     def bound_step(self) -> Callable[[], int]:
@@ -202,6 +207,8 @@ class RLSLayer(Layer):
     novelty, marginal, limits = 0.1, 0.0, layer.RLS_RANGE
     advice = "rule='rls' takes values of size up to 1e12: divide the column by a constant"
 
+    _inverse: tuple[float, Floats] | None  # the pseudo-inverse, after so many samples
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, extra_hidden_rows=padded(settings.max_hidden))
         self.covariance = self.hidden[layer.HIDDEN_ROWS :]
@@ -210,19 +217,16 @@ class RLSLayer(Layer):
     def state(self) -> Arrays:
         return super().state() | {"covariance": self.covariance}
 
-    def decoder(self) -> Floats:
-        """The pseudo-inverse that takes features back to rows."""
-        weights = self.live_weights.astype(np.float64)
-        return np.linalg.pinv(weights.T, rtol=1e-4).astype(np.float32)
-
-    def _encode(self, rows: Floats) -> Floats:
-        return rows @ self.live_weights.T
-
     def decode(self, features: Floats) -> Floats:
-        return features @ self.decoder()
+        samples = self.book[: layer.COUNT].sum()
+        if self._inverse is None or self._inverse[0] != samples:
+            weights = self.live_weights.astype(np.float64)
+            inverse = np.linalg.pinv(weights @ weights.T, hermitian=True, rtol=1e-10) @ weights
+            self._inverse = samples, inverse.astype(np.float32)
+        return features @ self._inverse[1]
 
     def free_energy(self, rows: Floats) -> Floats:
-        residual = rows - self.decode(self._encode(rows))
+        residual = rows - self.decode(self.encode(rows))
         return np.square(residual).sum(axis=1) / 2  # type: ignore[no-any-return]
 
     def bound_step(self) -> Callable[[], int]:
@@ -254,6 +258,7 @@ class RLSLayer(Layer):
         if self.count:
             self.live_weights[:] = np.linalg.qr(self.live_weights.T.astype(np.float64)).Q.T
         self.covariance[:] = 0
+        self._inverse = None
 
 
 RULES: dict[str, type[Layer]] = {"cd": CDLayer, "rls": RLSLayer}

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 from edge_orbm import OnlineRBM
-from edge_orbm.kernels import cd_layer, elm, layer, least_squares, rls_layer, scaling
+from edge_orbm.kernels import cd_layer, elm, least_squares, response, rls_layer, scaling
 from edge_orbm.models.scaler import fit_ramps, scaled
 from papers_support import CDOracle, RLSOracle, low_rank, patterns, sigmoid, uniforms, with_gaps
 
@@ -20,7 +20,13 @@ few = settings(max_examples=20)
     [
         *(cd_layer.learn_row, cd_layer.learn_rows, rls_layer.learn_row, rls_layer.learn_rows),
         *(elm.learn_row, elm.learn_rows, least_squares.add_samples, least_squares.solve),
-        *(cd_layer.sum_changes, layer.respond, layer.squash, scaling.scale_rows),
+        *(
+            cd_layer.sum_changes,
+            response.respond,
+            response.respond_to_rows,
+            response.squash,
+            scaling.scale_rows,
+        ),
     ],
 )
 def test_kernels_are_compiled_without_the_means_to_allocate(kernel):
@@ -30,7 +36,7 @@ def test_kernels_are_compiled_without_the_means_to_allocate(kernel):
 def test_the_sigmoid_is_accurate_and_stays_in_range():
     z = np.append(np.linspace(-25, 25, 1596), [-np.inf, -1e30, 1e30, np.inf]).astype(np.float32)
     values = z.copy()
-    layer.squash(values)
+    response.squash(values)
     assert_allclose(values, sigmoid(z.astype(float).clip(-99, 99)), rtol=3e-6, atol=1e-12)
     assert 0 <= values.min() < values.max() <= 1
 
@@ -51,7 +57,8 @@ def test_random_numbers_are_uniform_and_uncorrelated():
     st.integers(0, 2**53),
 )
 def test_cd_with_growth_matches_its_oracle(width, capacity, steps, start, seed):
-    options = {"gibbs_steps": steps, "start": start, "learning_rate": 0.2, "marginal": 0.15}
+    options = {"gibbs_steps": steps, "start": start, "marginal": 0.15}
+    options["learning_rate"] = min(0.2, 4 / width)  # more is chaotic, and magnifies rounding
     rbm = OnlineRBM(width, max_hidden=capacity, seed=seed, **options)
     oracle, (rows, _) = CDOracle(rbm), patterns(80, width)
     for row in with_gaps(rows):
