@@ -50,7 +50,7 @@ def copy_row(source: Floats, target: Floats, length: int) -> None:
     whole = length - length % LANES
     for c in blocks(whole):
         target[c] = source[c]
-    for i in range(whole, length):
+    for i in range(np.uint64(whole), np.uint64(length)):  # unsigned: no test for negative indices
         target[i] = source[i]
 
 

@@ -1,4 +1,4 @@
-"""A layer's response to rows that it does not learn from. These kernels leave the layer unchanged."""
+"""A layer's response to rows that it does not learn from. It leaves the layer unchanged."""
 
 from edge_orbm.kernels.jit import Floats, bulk_kernel, inline, kernel
 from edge_orbm.kernels.lanes import LANES, block, blocks, fill

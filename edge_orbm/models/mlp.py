@@ -35,7 +35,7 @@ class Perceptron(NamedTuple):
 def train(
     features: Floats, index: NDArray[np.intp], weights: Floats, units: int, epochs: int, seed: int
 ) -> Perceptron:
-    """Fit each row's class `index`, where each class counts for its `weights`. Spoils `features`."""
+    """Fit each row's class `index`, with `weights` for the classes. Spoils `features`."""
     random = np.random.default_rng(seed)
     (rows, width), classes = features.shape, len(weights)
     centre, whitening = _whiten(features)

@@ -79,3 +79,7 @@ def _stratified(rows: Array, labels: Array, count: int) -> Iterator[Split]:
 
 def _splits(rows: Array, labels: Array, indices: Any) -> Iterator[Split]:
     return (Split(rows[a], labels[a], rows[b], labels[b]) for a, b in indices)
+
+
+def rmse(model: Any, rows: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(model.reconstruct(rows) - rows))))
