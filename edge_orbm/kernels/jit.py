@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math flag that assumes values are finite: NaN is how a reading is missing.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -28,8 +29,12 @@ def bulk_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers and not callable from Python."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, forceinline=True, **wrappers, **_OPTIONS))
+    return cast(Function, numba.njit(function, forceinline=True, **_INTERNAL))
+
+
+def routine(function: Function) -> Function:
+    """A piece too large to copy into each of its callers."""
+    return cast(Function, numba.njit(function, **_INTERNAL))
 
 
 def _cached(function: Function, nogil: bool) -> Function:

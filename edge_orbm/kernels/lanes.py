@@ -81,19 +81,20 @@ def _stub(name: str) -> Any:
     return stub
 
 
+def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if isinstance(kind, _Opaque):
+        return value
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
 def _lanewise(function: Any, result: Any, emit: Emit, *overloads: tuple[Any, ...]) -> Any:
     """As `_define`, with `emit(builder, *blocks)` and numbers spread over every lane."""
 
-    def spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-        if isinstance(kind, _Opaque):
-            return value
-        number = context.cast(builder, value, kind, types.float32)
-        first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         pairs = zip(args, sig.args, strict=True)
-        return emit(builder, *(spread(context, builder, *pair) for pair in pairs))
+        return emit(builder, *(_spread(context, builder, *pair) for pair in pairs))
 
     return _define(function, result, lower, *overloads)
 
@@ -223,3 +224,12 @@ rint = _lanewise(_stub("rint"), _values, _llvm("rint"), (_values,))
 power_of_two = _lanewise(_stub("power_of_two"), _values, _power_of_two, (_values,))
 # scramble(key): values in [0, 1) that look independent, from the low 32 bits of a random key.
 scramble = _define(_stub("scramble"), _values, _scramble, (types.uint64,))
+
+
+def _positions(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    start = _spread(context, builder, args[0], types.int64)
+    return builder.fadd(start, _FLOATS([float(lane) for lane in range(LANES)]))
+
+
+# positions(c): each lane's own index.
+positions = _define(_stub("positions"), _values, _positions, (_index,))

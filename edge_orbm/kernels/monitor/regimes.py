@@ -1,0 +1,138 @@
+"""Operating regimes: a second group of hidden units, each a centre and a noise level."""
+
+import numpy as np
+
+from edge_orbm.kernels.jit import Floats, inline, kernel, routine
+from edge_orbm.kernels.lanes import blocks, fill, maximum, minimum, total
+from edge_orbm.kernels.layer import flushed
+from edge_orbm.kernels.linear import combine
+from edge_orbm.kernels.monitor import layout as at
+from edge_orbm.kernels.monitor import tuning
+from edge_orbm.kernels.monitor.layout import Scalars
+from edge_orbm.kernels.monitor.scoring import recent_rate
+
+
+@inline
+def place(s: Scalars, t: Floats, u: Floats) -> None:
+    """Blend the regimes near Z into CENTRE and NOISE, and set OFFSET and NEAREST."""
+    count, distance, mix = int(s[at.REGIME_COUNT]), u[at.DISTANCE], u[at.MIX]
+    watched = fill(0)
+    for c in blocks(t.shape[1]):
+        watched += t[at.WATCHED, c]
+    share = np.float32(1) / max(total(watched), np.float32(1))
+    nearest, least = 0, np.float32(np.inf)
+    for regime in range(count):
+        squares = fill(0)
+        for c in blocks(t.shape[1]):
+            gap = t[at.Z, c] - t[at.CENTRES + regime, c]
+            squares += minimum(gap * gap, tuning.FAR) * t[at.WATCHED, c]
+        apart = total(squares) * share
+        distance[regime] = apart
+        if apart < least:
+            nearest, least = regime, apart
+    s[at.NEAREST] = nearest
+
+    reach = tuning.BLEND + tuning.BLEND_FAR * least
+    weights = fill(0)
+    for r in blocks(at.REGIMES):
+        near = maximum(1 - (distance[r] - least) / reach, 0)
+        visits = u[at.VISITS, r]
+        mix[r] = near * near * near * near * visits / (visits + tuning.REGIME_SHRINK)
+        weights += mix[r]
+    whole = max(total(weights), np.float32(tuning.NEGLIGIBLE))
+    for r in blocks(at.REGIMES):
+        mix[r] /= whole
+    combine(t[at.CENTRES :], count, mix, t[at.CENTRE])
+    combine(t[at.NOISES :], count, mix, t[at.NOISE])
+    for c in blocks(t.shape[1]):
+        t[at.NOISE, c] += tuning.NOISE_PRIOR / t[at.PRECISION, c]
+        t[at.OFFSET, c] = (t[at.Z, c] - t[at.CENTRE, c]) * t[at.WATCHED, c]
+
+
+@inline
+def study_regime(s: Scalars, t: Floats, u: Floats) -> None:
+    """Learn the row into the nearest regime, or into a new one."""
+    if _is_restless(s, t, u):
+        _grow(s, t, u)
+    regime = int(s[at.NEAREST])
+    visits = u[at.VISITS, regime]
+    follow_regime(s, t, u, 1 / min(visits + 1, tuning.FAMILIAR))
+    rate = recent_rate(s, visits)
+    for c in blocks(t.shape[1]):
+        deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c]
+        seen = minimum(deviation * deviation, t[at.NOISE, c] * tuning.NOISE_CLIP)
+        gap = flushed(seen - t[at.NOISES + regime, c])
+        t[at.NOISES + regime, c] += gap * t[at.WATCHED, c] * rate
+
+
+@inline
+def follow_regime(s: Scalars, t: Floats, u: Floats, rate: float) -> None:
+    """Move the nearest regime's centre towards the row. No other regime forgets anything."""
+    regime = int(s[at.NEAREST])
+    u[at.VISITS, regime] += 1
+    for c in blocks(t.shape[1]):
+        t[at.CENTRES + regime, c] += flushed(t[at.Z, c] - t[at.CENTRES + regime, c]) * rate
+
+
+@inline
+def _is_restless(s: Scalars, t: Floats, u: Floats) -> bool:
+    """Whether rows have been far from every regime for long enough to pay for a new one.
+
+    Being as far as one row is from the next does not count, so noise is not cut into regimes.
+    """
+    steps = fill(0)
+    for c in blocks(t.shape[1]):
+        step = flushed(t[at.Z, c] - t[at.BEFORE, c]) * t[at.WATCHED, c]
+        steps += minimum(step * step, tuning.FAR)
+        t[at.BEFORE, c] = t[at.Z, c]
+    if s[at.REGIME_COUNT] == 0:
+        return True
+    distance, rate = u[at.DISTANCE, int(s[at.NEAREST])], max(2 / (s[at.STUDIED] + 2), 0.01)
+    s[at.TYPICAL_DISTANCE] += (distance + tuning.NEGLIGIBLE - s[at.TYPICAL_DISTANCE]) * rate
+    s[at.JITTER] += (total(steps) / s[at.WIDTH] + tuning.NEGLIGIBLE - s[at.JITTER]) * rate
+    noise = min(s[at.TYPICAL_DISTANCE] * tuning.REGIME_RATIO, s[at.JITTER] * tuning.JITTER)
+    s[at.UNREST] += max(distance - noise - tuning.REGIME_NOVELTY, 0)
+    return bool(s[at.UNREST] > tuning.UNREST + s[at.PRICE] * tuning.PRICE)
+
+
+@routine
+def _grow(s: Scalars, t: Floats, u: Floats) -> None:
+    """Start a regime at the row, first merging the two most alike if there is no room."""
+    regime, parent = int(s[at.REGIME_COUNT]), int(s[at.NEAREST])
+    if regime == at.REGIMES:
+        regime = _merge_cheapest(s, t, u)
+    else:
+        s[at.REGIME_COUNT] += 1
+    s[at.NEAREST], s[at.UNREST], u[at.VISITS, regime] = regime, 0, 0
+    for c in blocks(t.shape[1]):
+        t[at.CENTRES + regime, c] = t[at.Z, c]
+        t[at.NOISES + regime, c] = t[at.NOISES + parent, c]
+
+
+@kernel
+def merge_regimes(s: Scalars, t: Floats, u: Floats) -> int:
+    """For merging monitors: make one regime of two, and return the place that is now free."""
+    return _merge_cheapest(s, t, u)
+
+
+@routine
+def _merge_cheapest(s: Scalars, t: Floats, u: Floats) -> int:
+    """Ward's rule: merge the pair that adds least to the distance from rows to their regimes."""
+    visits = u[at.VISITS]
+    kept, freed, least = 0, 1, np.inf
+    for a in range(at.REGIMES):
+        for b in range(a):
+            squares = fill(0)
+            for c in blocks(t.shape[1]):
+                gap = t[at.CENTRES + a, c] - t[at.CENTRES + b, c]
+                squares += minimum(gap * gap, tuning.FAR)
+            cost = total(squares) / s[at.WIDTH] / (1 / visits[a] + 1 / visits[b])
+            if cost < least:
+                kept, freed, least = b, a, cost
+    s[at.PRICE] += (least - s[at.PRICE]) / 5
+    visits[kept] += visits[freed]
+    share = visits[freed] / visits[kept]
+    for first in (at.CENTRES, at.NOISES):
+        for c in blocks(t.shape[1]):
+            t[first + kept, c] += (t[first + freed, c] - t[first + kept, c]) * share
+    return freed
