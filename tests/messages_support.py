@@ -117,7 +117,10 @@ PUBLISHERS = {
     "neuron": (
         Input("/neuron/#", "neuron"),
         "plc1",
-        _on("/neuron/mqtt", lambda t, row: {"timestamp": t * 1000, "node": "plc1", "values": row}),
+        _on(
+            "/neuron/mqtt",
+            lambda t, row: {"timestamp": t * 1000, "node": "plc1", "group": "g", "values": row},
+        ),
     ),
     "thin-edge": (
         Input("te/+/+/+/+/m/+", "thin-edge"),

@@ -1,12 +1,15 @@
 """`edge-orbm check`: what `run` would make of the messages on a broker."""
 
+import re
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_orbm.cli._daemon import config_options
 from edge_orbm.cli._terminal import json_option, print_json, print_table, printable, progress
+from edge_orbm.errors import InputError
 
 if TYPE_CHECKING:
     from edge_orbm.daemon.config import Config
@@ -36,6 +39,7 @@ def command(config: "Config", seconds: float, starter: bool, as_json: bool) -> N
     """
     if starter and as_json:
         raise click.UsageError("use --starter or --json, not both")
+    _validate(config)
     findings = _listen(config, seconds)
     if starter:
         click.echo(_starter(config, findings), nl=False)
@@ -47,12 +51,30 @@ def command(config: "Config", seconds: float, starter: bool, as_json: bool) -> N
         click.echo("The configuration is valid.")
 
 
+def _validate(config: "Config") -> None:
+    """Try the settings that reading the configuration could not judge."""
+    from edge_orbm.models.condition import parse_condition
+
+    config.broker.login()
+    config.broker.tls()
+    every = [config.monitor, *config.assets.values()]
+    for running in filter(None, (wishes.running for wishes in every)):
+        parse_condition(running, [re.sub(r"[<>=!]+[^<>=!]*$", "", running).strip()])
+    if config.initial or any(wishes.learn_for is not None or wishes.max_hidden for wishes in every):
+        from edge_orbm.daemon.learner import Learner, open_monitor
+        from edge_orbm.daemon.stored import read_model
+
+        if config.initial:
+            open_monitor(read_model(Path(config.initial)).to_bytes(), config.initial)
+        for wishes in every:
+            Learner.check(wishes)
+
+
 def _listen(config: "Config", seconds: float) -> "Findings":
     from edge_orbm.broker import Publisher, listen
     from edge_orbm.ingest.survey import Survey
 
     survey = Survey(config.inputs, config.limits)
-    config.broker.login(), config.broker.tls()  # their files are part of the configuration
     with progress() as bar:
         bar.add_task(f"Listening for {seconds:g} s", total=None)
         for message in listen(config.broker, survey.intake.filters, seconds) if seconds else ():
@@ -64,6 +86,8 @@ def _listen(config: "Config", seconds: float) -> "Findings":
 
 
 def _show(findings: "Findings", config: "Config", seconds: float) -> None:
+    from edge_orbm.models.condition import parse_condition
+
     topics = ", ".join(each.topic for each in config.inputs)
     click.echo(f"The configuration is valid. {findings.messages} messages came in {seconds:g} s.")
     if not findings.messages:
@@ -79,6 +103,11 @@ def _show(findings: "Findings", config: "Config", seconds: float) -> None:
             ),
             title=f"{asset.name}: {len(asset.channels)} channels, {asset.rows} rows{rate}",
         )
+        if running := config.settings().for_asset(asset.name).running:
+            try:
+                parse_condition(running, [channel.name for channel in asset.channels])
+            except InputError as error:
+                click.echo(f"Note: {printable(error)}")
     if findings.text:
         click.echo(f"\nLeft out, as not numbers: {printable(', '.join(findings.text))}")
     if findings.problems:

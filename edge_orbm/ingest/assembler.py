@@ -27,7 +27,7 @@ class Assembler(Latest):
 
     asset: str
     clock: Clock = msgspec.field(default_factory=Clock)
-    fresh: set[int] = set()  # the columns in the open row
+    fresh: set[int] = msgspec.field(default_factory=set)  # the columns in the open row
     awaited: int = 0  # how many live columns it lacks
     closes: float = -inf  # a sample from this time on belongs to the next row
     rows: int = 0

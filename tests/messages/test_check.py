@@ -58,10 +58,12 @@ def pump(i):
 
 
 def test_it_shows_assets_channels_rates_and_problems(hear, tmp_path):
-    text = hear(pump, lambda out: "rows, " in out and "fan" in out, "--state", tmp_path / "state")
+    options = "--state", tmp_path / "state", "--running", "speed > 5"
+    text = hear(pump, lambda out: "rows, " in out and "fan" in out, *options)
     assert "pump: 2 channels" in text and "8 a second" in text
     assert "[b]\\x1b" in text and "not numbers: mode" in text
     assert "unreadable" in text and "malformed" in text
+    assert "'speed', which is not a channel" in text
     assert not (tmp_path / "state").exists()
 
 
@@ -113,6 +115,7 @@ def test_silence_is_explained(broker):
         (["--topic", "a/{device}"], "{device} must be plain"),
         (["--format", "xml"], "xml"),
         (["--running", "rpm >"], "rpm >"),
+        (["--learn-for", "3"], "learn_for"),
         (["--initial", "absent.orbm"], "absent.orbm"),
         (["--seconds", 1], "cannot reach"),
     ],
