@@ -14,7 +14,13 @@ from edge_orbm.errors import InputError
 INTERRUPTED = 130
 
 # Top-level module -> the extra that installs it.
-EXTRAS = {"amqtt": "demo"}
+EXTRAS = {
+    "amqtt": "demo",
+    "distributed": "cluster",
+    "prometheus_client": "metrics",
+    "scipy": "mat",
+    "serial": "serial",
+}
 
 
 class Commands(click.Group):

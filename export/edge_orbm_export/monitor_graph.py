@@ -1,0 +1,173 @@
+"""One time step of a frozen monitor as a graph. Each function mirrors a kernel of the same job."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edge_orbm.kernels.monitor import layout as at
+from edge_orbm.kernels.monitor import tuning
+from edge_orbm.models.memory import Memory
+from edge_orbm_export.graph import Graph, Tensor
+
+_PER_CHANNEL = 5
+
+
+class State(NamedTuple):
+    """The parts of `state`, in order. The first five have a column for each channel."""
+
+    held: Tensor  # the caller may set 1 where this row's value is carried over
+    previous: Tensor
+    run: Tensor
+    quick: Tensor
+    slow: Tensor
+    running: Tensor
+    streak: Tensor
+    raised: Tensor
+    energy_quick: Tensor
+    energy_slow: Tensor
+
+
+class MonitorGraph(Graph):
+    def __init__(self, memory: Memory) -> None:
+        super().__init__("monitor")
+        self.memory, self.s, self.t = memory, memory.s, memory.rows
+        width = self.t.shape[1]
+        sizes = [width] * _PER_CHANNEL + [1] * (len(State._fields) - _PER_CHANNEL)
+        x, packed = self.input("x", width), self.input("state", sum(sizes))
+        ends = np.cumsum(sizes).tolist()
+        state = State(*(packed.columns(end - n, end) for n, end in zip(sizes, ends, strict=True)))
+
+        present = x.is_finite()
+        reading = present.where(x, self.t[at.ORIGIN])
+        running = self._is_running(reading, present, state)
+        stuck, state = self._count_repeats(reading, present, state)
+        watched = (present & ~stuck).where(self.t[at.USED], 0)
+        z = self._clip((reading - self.t[at.ORIGIN]) * self.t[at.GAIN], tuning.LIMIT) * watched
+        centre, noise = self._place(z, watched)
+        offset, evidence = self._weigh_evidence((z - centre) * watched, watched)
+        deviation = evidence / self.t[at.PRECISION] * watched
+        raw, blame, state = self._score(deviation, noise, watched, state)
+        score, blame = self._conclude(raw, blame, stuck)
+        state = self._latch(score, state)._replace(held=state.held * 0, running=running)
+
+        likely = self.t[at.ORIGIN] + (centre + offset - deviation) / self.t[at.GAIN]
+        judged = (running > 0) & (~present | (self.t[at.USED] > 0))
+        status = present.where(stuck.where(at.STUCK, at.FINE) * running, at.MISSING)
+        blame = blame * running
+        self.output("score", (score * running).reshape())
+        self.output("alarm", (state.raised * running > 0).reshape(), dtype=np.bool_)
+        self.output("top_channel", blame.argmax(), dtype=np.int64)
+        self.output("expected", judged.where(likely, reading), width)
+        self.output("share", blame / (blame.sum() + tuning.NO_BLAME), width)
+        self.output("status", status.cast(np.int32), width, dtype=np.int32)
+        self.output("next_state", self.op("Concat", *state, axis=1) * running, sum(sizes))
+
+    def _clip(self, value: Tensor, bound: Any) -> Tensor:
+        return self.op("Min", self.op("Max", value, 0 - bound), bound)
+
+    def _is_running(self, reading: Tensor, present: Tensor, state: State) -> Tensor:
+        gate, low, high, inside = self.s[at.GATE : at.GATE_INSIDE + 1]
+        if gate < 0:
+            return state.running * 0 + 1
+        column = int(gate), int(gate) + 1
+        value = reading.columns(*column)
+        low, high = np.nan_to_num(np.array([low, high], np.float32))
+        answer = ((value >= low) & (value <= high)).where(inside, 1 - inside)
+        return (present.cast(np.float32).columns(*column) > 0).where(answer, state.running)
+
+    def _count_repeats(
+        self, reading: Tensor, present: Tensor, state: State
+    ) -> tuple[Tensor, State]:
+        repeats = self.op("Equal", reading, state.previous)
+        tick = 1 - state.held
+        if self.s[at.PARKS]:
+            tick = tick * (present & ~repeats).cast(np.float32).max()
+        run = present.where(repeats.where(state.run + tick, 0), state.run)
+        limit, rest = self.t[at.STUCK_AFTER], self.t[at.REST]
+        resting = self.op("Equal", reading, np.nan_to_num(rest, nan=np.finfo(np.float32).max))
+        stuck = present & (run > np.nan_to_num(limit)) & ~resting
+        return stuck, state._replace(previous=present.where(reading, state.previous), run=run)
+
+    def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor]:
+        centres, noises, visits = self.memory.regimes()
+        gap = z.reshape(1, -1) - centres
+        squares = self.op("Min", gap * gap, tuning.FAR) @ watched.reshape(-1, 1)
+        distance = squares.reshape(-1) / self.op("Max", watched.sum(), 1)
+        least = self.op("ReduceMin", distance, axes=[-1])
+        near = self.op("Relu", 1 - (distance - least) / (least * tuning.BLEND_FAR + tuning.BLEND))
+        near = near * near
+        mix = near * near * (visits / (visits + tuning.REGIME_SHRINK))
+        mix = mix / mix.sum()
+        return mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION]
+
+    def _gradient(self) -> Callable[[Tensor], Tensor]:
+        weights = self.memory.weights
+        if weights.shape[1] <= 4 * len(weights) or not len(weights):  # one matrix is no dearer
+            precision = self.memory.precision()
+            return lambda offset: offset @ precision
+        pull = self.memory.covariance * self.s[at.MASS]
+
+        def gradient(offset: Tensor) -> Tensor:
+            hidden = offset @ weights.T
+            residual = (offset - hidden @ weights) / self.s[at.LEFTOVER]
+            return (hidden @ pull - residual @ weights.T) @ weights + residual  # type: ignore[no-any-return]
+
+        return gradient
+
+    def _weigh_evidence(self, offset: Tensor, watched: Tensor) -> tuple[Tensor, Tensor]:
+        gradient = self._gradient()
+        evidence, free = gradient(offset), (1 - watched) / self.t[at.PRECISION]
+        last: tuple[Tensor, Tensor] | None = None
+        for _ in range(tuning.FILL_STEPS):
+            direction = free * evidence
+            energy = (direction * evidence).sum()
+            if last:
+                direction = direction + last[0] * (energy / self.op("Max", last[1], tuning.FILLED))
+            response = gradient(direction)
+            bend = self.op("Max", (direction * response).sum(), energy * tuning.FILLED)
+            length = (energy < tuning.FILLED).where(0, energy / bend)
+            offset, evidence = offset - direction * length, evidence - response * length
+            last = direction, energy
+        return offset, evidence
+
+    def _score(
+        self, deviation: Tensor, noise: Tensor, watched: Tensor, state: State
+    ) -> tuple[Tensor, Tensor, State]:
+        spreads = self.t[at.SPREAD : at.SPREAD_SLOW + 1]
+        slack = np.sqrt(spreads) * tuning.SLACK
+        now = deviation / self.op("Sqrt", noise)
+        quick = state.quick + (now - state.quick) * tuning.QUICK_RATE
+        quick = self._clip(quick, abs(now) + slack[0])
+        slow = self._clip(state.slow + (now - state.slow) * tuning.SLOW_RATE, abs(quick) + slack[1])
+
+        wander = spreads[2] / self.t[at.SPREAD_BAND] * tuning.CAUTION / (self.s[at.STUDIED] + 50)
+        floor = self.t[at.FLOOR] ** 2 / noise
+        first, second, third = (
+            value * value / (spread * (1 + wander**2) + floor) * watched
+            for value, spread in zip((now, quick, slow), spreads, strict=True)
+        )
+        count = self.op("Max", watched.sum(), 1)
+        energy = self.op("Min", first, tuning.ENERGY_CLIP).sum() / count
+        energy_quick = state.energy_quick + (energy - state.energy_quick) * tuning.QUICK_RATE
+        energy_slow = state.energy_slow + (energy - state.energy_slow) * tuning.ENERGY_RATE
+        energy_slow = self.op("Min", energy_slow, energy_quick * tuning.ENERGY_SLACK)
+
+        first = first * tuning.INSTANT_SHARE
+        blame, peak = first + second + third, self.op("Max", first, second, third).max()
+        raw = blame.sum() / (count * 3) + peak * tuning.PEAK + energy_slow * tuning.ENERGY
+        averages = {"energy_quick": energy_quick, "energy_slow": energy_slow}
+        return raw, blame, state._replace(quick=quick, slow=slow, **averages)
+
+    def _conclude(self, raw: Tensor, blame: Tensor, stuck: Tensor) -> tuple[Tensor, Tensor]:
+        score = raw * (self.s[at.SENSITIVITY] / self.s[at.THRESHOLD])
+        score = score + stuck.where(tuning.STUCK_SCORE, 0).max()
+        return score, stuck.where(blame.max() * 2 + tuning.STUCK_BLAME, blame)
+
+    def _latch(self, score: Tensor, state: State) -> State:
+        raised = state.raised > 0
+        speaks = (raised & (score < tuning.CLEAR_BELOW)) | (~raised & (score > 1))
+        streak = speaks.where(state.streak + 1, 0)
+        flips = streak >= raised.where(tuning.CLEAR_AFTER, tuning.RAISE_AFTER)
+        raised_now = flips.where(1 - state.raised, state.raised)
+        return state._replace(streak=flips.where(0, streak), raised=raised_now)
