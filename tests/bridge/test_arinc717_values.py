@@ -127,12 +127,20 @@ def test_one_wrong_count_costs_its_subframe_and_does_not_move_time():
     assert_array_equal(time, second)
 
 
-def test_a_counter_that_is_reset_never_turns_time_back():
-    words = counted(80, first_frame=100)
-    words[41::4, 59] = np.arange(10)
-    time, second, _ = decode(superframe(), pack(words)).T
-    assert_array_equal(time, second)
-    assert time[-1] == 79
+@pytest.mark.parametrize(("first_frame", "restart"), [(100, 0), (3000, 0), (100, 32)])
+def test_a_counter_that_is_reset_costs_nothing_and_does_not_move_time(first_frame, restart):
+    words = counted(120, first_frame)
+    words[41::4, 59] = restart + np.arange(20)
+    time, second, slot = decode(superframe(), pack(words)).T
+    assert_array_equal([time, second], [np.arange(120)] * 2)
+    assert_array_equal(time[40:][~np.isnan(slot[40:])], [80, 92])
+
+
+def test_the_real_recording_loses_nothing_where_its_counter_is_reset(data):
+    cas = decoder(1024, {"frame_counter": {"subframe": 2, "word": 225}}, CAS={"words": [74, 586]})
+    time, _ = decode(cas, (data / "arinc717/raw320.dat").read_bytes()).T
+    assert_array_equal(time, np.arange(408) / 2)
+    assert cas.counts["frame counter resets"] == 1
 
 
 def test_a_counter_that_never_counts_costs_only_the_superframe_values():

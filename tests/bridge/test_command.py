@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bridge_support import pack, subframes, word429
+from daemon_support import Daemon
 from edge_orbm.ingest.intake import Input, Intake
 from support import CLI, Client, cli, wait_for
 
@@ -120,3 +121,12 @@ def test_mixed_rates_end_up_on_one_clock(flight, layout, broker, speed):
     assert_array_equal(np.concatenate([block.time for block in rows]), now + n / 2)
     assert_allclose(np.vstack([block.values for block in rows]).T, [n / 3, n // 8 % 10], rtol=1e-6)
     assert not any(intake.unused.values())
+
+
+def test_the_daemon_takes_a_row_for_each_instant(flight, layout, broker, tmp_path):
+    flight.write_bytes(pack(subframes(400, 64, seed=0)))
+    options = ["--broker", broker.url, "--topic", "sensors/a"]
+    with Daemon(broker.url, tmp_path) as daemon:
+        assert cli("bridge", "arinc717", flight, "--layout", layout, *options).returncode == 0
+        daemon.wait_for_samples(800, "a")
+        assert not any(daemon.ask("status")["health"]["unused"].values())

@@ -3,6 +3,7 @@
 One reading may itself be damaged, so subframes wait until the counter bears them out.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -35,10 +36,9 @@ class Timeline:
             yield from self.flush()
         self._waiting.append(subframe)
 
-    def flush(self) -> Iterator[Subframe]:
-        waiting, self._waiting = self._waiting, []
-        for subframe in waiting:
-            frame = -1
+    def flush(self, before: float = math.inf) -> Iterator[Subframe]:
+        while self._waiting and self._waiting[0].second < before:
+            subframe, frame = self._waiting.pop(0), -1
             if self._lead is not None and self._confirmed and not self._dissent:
                 frame = (frames_before(subframe) + self._lead) % FRAMES
             self._counts["subframes with no frame number"] += frame < 0
@@ -52,9 +52,7 @@ class Timeline:
         if lead == self._lead:  # so a reading that dissented was damaged
             self._drop(odd_second, odd_second)
         elif lead == odd_lead:
-            if self._confirmed:  # the break lies somewhere up to the first of the two readings
-                self._drop(0, odd_second)
-            self._jump(lead, (self._waiting or [subframe])[0].second)
+            yield from self._jump(lead, odd_second, from_zero=count == 1)
         else:
             self._dissent = lead, subframe.second
             return
@@ -66,13 +64,21 @@ class Timeline:
         self._counts["damaged subframes"] += len(self._waiting) - len(kept)
         self._waiting = kept
 
-    def _jump(self, lead: int, next_second: int) -> None:
+    def _jump(self, lead: int, since: int, from_zero: bool) -> Iterator[Subframe]:
+        """Two readings, the first at second `since`, agree on a new lead."""
         if self._lead is not None:
             half = self._modulus // 2
             seconds = SUBFRAMES * ((lead - self._lead + half) % self._modulus - half)
-            self._counts["frame counter jumps"] += 1
-            if next_second + self.shift + seconds > self._latest:  # else the counter was reset
+            first = self._waiting[0].second if self._waiting else since
+            restarted = from_zero and seconds > FRAMES * SUBFRAMES  # rather than wrapped in a cut
+            if restarted or first + self.shift + seconds <= self._latest:
+                self._counts["frame counter resets"] += 1
+                yield from self.flush(before=since - self._counter.subframe + 1)
+            else:
+                self._counts["frame counter jumps"] += 1
                 self.shift += seconds
+                if self._confirmed:  # no slip marks the break, which lies anywhere up to `since`
+                    self._drop(0, since)
         self._lead = lead
 
 
