@@ -1,5 +1,6 @@
 """How a command names a model: a snapshot file, or an asset in a daemon's state directory."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +25,15 @@ def read_snapshot(model: Path, asset: str | None = None) -> "Snapshot":
 
 
 def open_model(model: Path, asset: str | None = None) -> Any:
-    from edge_orbm.models.loading import restore
+    # Searching Numba for garbage, as it loads and again at exit, is a third of a short run.
+    gc.disable()
+    try:
+        from edge_orbm.models.loading import restore
 
-    return restore(read_snapshot(model, asset))
+        return restore(read_snapshot(model, asset))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def open_monitor(model: Path, asset: str | None = None) -> "Monitor":

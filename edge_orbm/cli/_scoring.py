@@ -67,8 +67,7 @@ class MonitorScorer(Scorer):
 
     def _results(self, recording: Recording) -> Results:
         monitor = self.model.freeze()
-        monitor.restart()
-        names = pl.Series([*map(self.cell, monitor.channels), None])  # -1 blames no channel
+        names = pl.Series([*map(self.cell, monitor.channels)])
         for rows in ahead(recording):
             if rows.after_gap:
                 monitor.restart()

@@ -33,7 +33,6 @@ MAX_CLASSES = 256
 @click.option("--max-hidden", type=click.IntRange(1), help="The most neurons to grow.")
 @click.option("--sensitivity", type=float, help="Above 1 alarms sooner. [default: 1]")
 @click.option("--running", metavar="TEST", help='Rows that fail it are off, as in "rpm > 500".')
-@click.option("--seed", type=click.IntRange(0), help="For the first weights. [default: 0]")
 @read_options
 @json_option
 def command(
@@ -96,6 +95,7 @@ def _learn_monitor(
     recordings: "Iterator[Recording]", channels: list[str], settings: dict[str, Any]
 ) -> tuple[Any, int, str]:
     from edge_orbm.cli._threads import ahead
+    from edge_orbm.ingest.files.names import listing
     from edge_orbm.models.monitor import Monitor
 
     monitor = Monitor(channels, learn_for=None, **settings)
@@ -106,8 +106,12 @@ def _learn_monitor(
             monitor.update_many(rows.values, rows.held)
         monitor.restart()
     monitor.finish_learning()
-    full = ", which is all that --max-hidden allows" if monitor.full else ""
-    return monitor, monitor.learned, f"{monitor.n_hidden} neurons{full}"
+    if monitor.ignored:
+        names = listing(monitor.ignored)
+        click.echo(
+            printable(f"not judged, being counters or having too few readings: {names}"), err=True
+        )
+    return monitor, monitor.learned, f"{monitor.n_hidden} of {monitor.max_hidden} neurons"
 
 
 def _learn_classifier(

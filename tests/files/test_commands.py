@@ -49,7 +49,7 @@ def assert_scores(frame, verdicts):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"rule": "cd", "max_hidden": 5, "sensitivity": 2.0, "running": "rpm > 2200", "seed": 3}],
+    [{}, {"rule": "cd", "max_hidden": 5, "sensitivity": 2.0, "running": "rpm > 2200"}],
 )
 def test_learn_equals_learn_many_on_each_file(tmp_path, settings):
     recordings = [pump(2000, seed) for seed in (1, 2)]
@@ -60,6 +60,7 @@ def test_learn_equals_learn_many_on_each_file(tmp_path, settings):
     for rows in recordings:
         expected.learn_many(rows)
     learned = load(tmp_path / "m.orbm")
+    assert learned.describe() == expected.describe()
     assert_array_equal(learned.update_many(faulty()).score, expected.update_many(faulty()).score)
     assert "channels: rpm, flow, oil, amps" in result.stderr
 

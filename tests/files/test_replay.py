@@ -1,13 +1,18 @@
 """A replayed file reaches a daemon as the rows that reading it gives."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from daemon_support import Daemon
+from edge_orbm import Monitor
+from edge_orbm.cli._models import open_monitor
 from edge_orbm.ingest.files import Recording, text
 from edge_orbm.ingest.files.messages import messages
 from edge_orbm.ingest.intake import Input, Intake
-from files_support import pump, save
+from files_support import CHANNELS, faulty, pump, save
 from support import Client, cli, wait_for
 
 
@@ -81,3 +86,23 @@ def test_every_row_arrives_through_a_broker(tmp_path, broker):
     client.close()
     arrived = np.float32([list(message.values()) for message in client.messages("sensors/a")])
     assert_array_equal(arrived, np.column_stack([np.arange(3000), rows]))
+
+
+def test_a_daemon_gives_the_answers_of_the_files(tmp_path, broker, client):
+    recordings = [pump(1500, 1), pump(1500, 2), faulty()]
+    monitor = Monitor(CHANNELS, learn_for=3000)
+    for rows in recordings:
+        monitor.restart()
+        verdicts = monitor.update_many(rows)
+
+    with Daemon(broker.url, tmp_path, "--learn-for", 3000) as daemon:
+        for rows in recordings:
+            path = save(tmp_path / "a.csv", rows)
+            cli("replay", path, "--broker", broker.url, "--topic", "sensors/pump", "--speed", 0)
+        daemon.wait_for_samples(4000)
+        raised = wait_for(lambda: client.messages("orbm/asset/pump/alarm"))[0]
+        running = cli("inspect", daemon.state, "--asset", "pump", "--json")
+    assert (raised["time"], raised["channels"][0]["name"]) == (verdicts.alarm.argmax(), "oil")
+    assert json.loads(running.stdout)["samples"] == 4000
+    stopped = open_monitor(daemon.state, "pump")
+    assert_array_equal(stopped.score_many(faulty()).score, monitor.score_many(faulty()).score)
