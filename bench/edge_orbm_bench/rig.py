@@ -49,7 +49,7 @@ def batch(rows: NDArray[np.float64], start: float) -> bytes:
 
 
 def wait_until(condition: Callable[[], object], what: str, pause: float = 0.05) -> None:
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + 180
     while not condition():
         if time.monotonic() > deadline:
             raise InputError(f"gave up waiting for {what}")
@@ -90,7 +90,7 @@ def mosquitto(folder: Path) -> Iterator[Broker]:
 
 @contextmanager
 def daemon(broker: Broker, state: Path, *options: object) -> Iterator["subprocess.Popen[bytes]"]:
-    """`edge-orbm run`, once it has connected. Leaving the block is a `kill -9`."""
+    """`edge-orbm run`, once it has subscribed. Leaving the block is a `kill -9`."""
 
     def connected() -> bool:
         if process.poll() is not None:

@@ -64,6 +64,7 @@ def _remarks(report: dict[str, Any]) -> str:
         report.get("paused") and "learning paused",
         report["acknowledged"] and "acknowledged",
         report["shelved_until"] and f"shelved until {_when(report['shelved_until'])}",
+        report["missing"] and f"missing: {', '.join(report['missing'])}",
         ignored and f"not scored: {ignored}",
         report.get("problem"),
     ]

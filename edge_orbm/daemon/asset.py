@@ -44,6 +44,7 @@ class Asset:
         self.peak = 0.0  # the highest score since the history last looked
         self._outbox, self._on_change = outbox, on_change
         self._state = scorer.state
+        self._missing_at: tuple[int, list[str]] = 0, []
         self._match()
 
     @property
@@ -92,7 +93,7 @@ class Asset:
         elif alarm := self.alarm:
             if reason or state == "learning":
                 ledger.unproven = 0
-            elif state == "off" or (ledger.unproven and self.scorer.score >= 1):
+            elif state == "off" or (ledger.unproven and self._looks_faulty(alarm)):
                 ledger.unproven = PROOF_ROWS
             elif ledger.unproven:
                 ledger.unproven -= 1
@@ -142,8 +143,23 @@ class Asset:
             "alarm": alarm.id if alarm else None,
             "acknowledged": bool(alarm and alarm.acknowledged),
             "shelved_until": ledger.shelf[1] if ledger.shelf else None,
+            "missing": self._missing(),
             "ignored_channels": self.ignored,
         }
+
+    def _looks_faulty(self, alarm: Episode) -> bool:
+        """A reset scorer needs many rows to call a sensor stuck again, but its value tells."""
+        stuck = {(each.name, each.value) for each in alarm.channels if each.status == "stuck"}
+        everything = self.scorer.explain(len(self.scorer.channels)) if stuck else []
+        return self.scorer.score >= 1 or any((e.name, e.value) in stuck for e in everything)
+
+    def _missing(self) -> list[str]:
+        """The model's channels that had no value in the latest row."""
+        if self._missing_at[0] != self.ledger.samples:
+            everything = self.scorer.explain(len(self.scorer.channels))
+            names = sorted(each.name for each in everything if each.status == "missing")
+            self._missing_at = self.ledger.samples, names
+        return self._missing_at[1]
 
     def _shown(self) -> str:
         return "alarm" if self.ledger.unproven and self._state == "normal" else self._state
@@ -170,6 +186,7 @@ class Asset:
         ledger.events += 1
         id = self._outbox.name(name, ledger.events, time)
         if ending:
+            blamed = ending.channels if reason else blamed  # a new model has seen no row yet
             ending.cleared, ending.reason = time, reason
             self._outbox.add(Event(id, "cleared", name, time, score, blamed, ending.id, reason))
         else:

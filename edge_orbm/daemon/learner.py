@@ -1,10 +1,10 @@
 """A monitor as the engine's scorer: it adds the learning period as a span of data time."""
 
 import logging
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
-from math import nan
 from typing import Any, Self
 
 import msgspec
@@ -24,7 +24,7 @@ class Period(msgspec.Struct):
 
     over: bool = False
     seconds: float = 0.0
-    latest: float = nan
+    latest: float | None = None  # the time of the row before, unless a gap followed it
 
 
 def open_monitor(data: bytes, name: str = "the model") -> Monitor:
@@ -42,7 +42,8 @@ class Learner:
     @classmethod
     def check(cls, wishes: MonitorSettings) -> None:
         """Raise `InputError` for settings that no asset could use."""
-        cls.create(["channel"], msgspec.structs.replace(wishes, running=None), None)
+        named = re.sub(r"[<>=!]+[^<>=!]*$", "", wishes.running or "").strip()
+        cls.create([named or "any"], wishes, None)._monitor.running = wishes.running
 
     @classmethod
     def create(cls, channels: Sequence[str], wishes: MonitorSettings, model: bytes | None) -> Self:
@@ -50,7 +51,7 @@ class Learner:
             monitor = open_monitor(model)
             if 2 * len(set(channels) & set(monitor.channels)) >= len(channels):
                 monitor.restart()
-                period = Period(over=monitor.state in ("normal", "alarm"))
+                period = Period(over=not monitor.learning)
                 learner = cls(monitor, MonitorSettings(), period)
                 learner._apply(wishes)
                 return learner
@@ -93,7 +94,7 @@ class Learner:
 
     def restart(self) -> None:
         self._monitor.restart()
-        self._period.latest = nan
+        self._period.latest = None
 
     def explain(self, top: int) -> list[Evidence]:
         return self._monitor.explain(top)
@@ -114,27 +115,25 @@ class Learner:
         monitor, period = self._monitor, self._period
         if period.over:
             return monitor.advance(rows.values, rows.held)
-        values, held, times = rows.values, rows.held, rows.time
+        values, held, times, learned = rows.values, rows.held, rows.time, monitor.learned
+        latest = times[0] if period.latest is None else period.latest
         if self._seconds and len(times) > 1:  # stop at the row that ends the period
-            start = period.latest if period.latest <= times[0] else times[0]
-            due = bisect_left(times, start + self._seconds - period.seconds) + 1
-            due = max(due, MIN_ROWS - monitor.learned)
+            due = bisect_left(times, min(latest, times[0]) + self._seconds - period.seconds) + 1
+            due = max(due, MIN_ROWS - learned)
             values, held = values[:due], held if held is None else held[:due]
-        learned = monitor.learned
         taken = monitor.advance(values, held)
+        period.latest = float(times[taken - 1])
         if fresh := monitor.learned - learned:
             # A call stops where the state changes, so the rows that it learned are consecutive.
-            last = taken - 2 if monitor.state == "off" else taken - 1
-            step = times[last] - (times[last - fresh] if last >= fresh else period.latest)
-            if step != step:  # no row came before
-                step = times[last] - times[0]
-            period.seconds += max(0.0, float(step))
-        period.latest = float(times[taken - 1])
-        if self._seconds and period.seconds >= self._seconds and learned + fresh >= MIN_ROWS:
-            monitor.finish_learning()
-            period.over = True
-        elif monitor.state in ("normal", "alarm"):
-            period.over = True
+            last = taken - 2 if fresh < taken and monitor.state == "off" else taken - 1
+            step = times[last] - (times[last - fresh] if last >= fresh else latest)
+            if step > 0:
+                period.seconds += float(step)
+            learned += fresh
+            in_time = self._seconds and period.seconds >= self._seconds and learned >= MIN_ROWS
+            if in_time or (self._rows and learned >= self._rows):
+                monitor.finish_learning()
+                period.over = True
         return taken
 
     def facts(self) -> dict[str, Any]:

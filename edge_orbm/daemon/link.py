@@ -34,7 +34,7 @@ class Connection:
         self.wire = Wire(client.socket(), client.protocol == V5, largest)  # type: ignore[arg-type]
         self.since = self._clock = clock
         self.subscribed = False
-        self.problem: str | None = None
+        self.problem: str | None = "not subscribed yet"
         self.in_flight: dict[int, str] = {}  # packet id -> alarm event
         self._client, self._keeper = client, keeper
         self._resend_at = -inf

@@ -9,8 +9,12 @@ from edge_orbm.daemon import alarms
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.deliveries import Deliveries
 from edge_orbm.daemon.history import TREND_POINTS, History
+from edge_orbm.daemon.learner import Learner
 from edge_orbm.daemon.records import Action, Configured, Tick
+from edge_orbm.daemon.settings import MonitorSettings
 from edge_orbm_bench.rig import START, batch, flat, names, readings
+
+WIDTH = 12  # enough channels to tell which one is wrong
 
 
 class Pump:
@@ -18,10 +22,10 @@ class Pump:
 
     def __init__(self, learn_for=1000, **options):
         self.engine = new_engine(learn_for=learn_for, **options)
-        self.rows, self.at, self.time = readings(20_000, 5), 0, START
+        self.rows, self.at, self.time = readings(20_000, WIDTH), 0, START
 
     def send(self, count, fault=0.0, gap=0, stopped=False, batched=False):
-        rows = self.rows[self.at : self.at + count] + np.array([0, 0, fault, 0, 0])
+        rows = self.rows[self.at : self.at + count] + fault * (np.arange(WIDTH) == 2)
         rows[:, 0] *= not stopped
         self.time += gap
         payloads = [batch(rows, self.time)] if batched else flat(rows, self.time)
@@ -124,6 +128,16 @@ def test_a_fault_is_one_episode_across(interruption, pump):
     assert pump.events == ["raised", "cleared"]
 
 
+def test_a_stuck_sensor_is_one_episode_across_a_gap_and_a_silent_one_is_reported(pump):
+    pump.rows[1200:1600, 3] = pump.rows[1200, 3]
+    pump.send(200)
+    pump.send(200, gap=86_400)
+    assert pump.events == ["raised"]
+    pump.rows[1600:, 3] = np.nan
+    assert pump.send(200) == "normal"
+    assert pump.report["missing"] == ["sensor_03"]
+
+
 def test_a_fault_repaired_during_a_gap_clears(pump):
     pump.send(100, fault=40)
     assert pump.send(60, gap=86_400) == "normal"
@@ -177,7 +191,7 @@ def test_a_new_channel_joins_while_learning_and_is_reported_later(caplog):
     send_with(100)
     send_with(1000, "early")
     send_with(100, "early", "late")
-    assert list(pump.scorer.channels) == [*names(5), "early"]
+    assert list(pump.scorer.channels) == [*names(WIDTH), "early"]
     assert (pump.report["state"], pump.report["ignored_channels"]) == ("normal", ["late"])
     assert caplog.text.count("'late'") == 1
     pump.act("relearn")
@@ -185,8 +199,8 @@ def test_a_new_channel_joins_while_learning_and_is_reported_later(caplog):
 
 
 def test_an_initial_model_watches_from_the_first_row_whatever_the_order():
-    monitor = Monitor(names(5)[::-1])
-    monitor.learn_many(readings(2000, 5, seed=1)[:, ::-1])
+    monitor = Monitor(names(WIDTH)[::-1])
+    monitor.learn_many(readings(2000, WIDTH, seed=1)[:, ::-1])
     pump = Pump(model=monitor.to_snapshot().to_bytes())
     assert pump.send(50) == "normal"
     assert pump.send(100, fault=40) == "alarm"
@@ -208,6 +222,13 @@ def test_a_condition_on_an_absent_channel_is_reported():
     pump = Pump(running="rpm > 500")
     assert pump.send(10) == "learning"
     assert "rpm > 500" in pump.report["problem"]
+
+
+def test_settings_that_no_asset_could_use_are_refused():
+    Learner.check(MonitorSettings(running="rpm > 500"))
+    for wrong in ({"running": "rpm >"}, {"running": "rpm"}, {"learn_for": 3}):
+        with pytest.raises(InputError, match=next(iter(wrong))):
+            Learner.check(MonitorSettings(**wrong))
 
 
 def test_one_broken_asset_does_not_stop_another(pump, monkeypatch):

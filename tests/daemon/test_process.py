@@ -21,7 +21,7 @@ from support import Client, Mosquitto, cli, free_port, wait_for
 
 STATE, ALARM, HEALTH = "orbm/asset/pump/state", "orbm/asset/pump/alarm", "orbm/gateway/gw/health"
 
-ROWS = readings(3000, 5)
+ROWS = readings(3000, 12)
 ROWS[2000:2100, 2] += 40
 PAYLOADS = flat(ROWS)
 
@@ -151,7 +151,7 @@ def test_ctl(broker, client, tmp_path):
 
 
 def test_an_initial_model_metrics_and_systemd(broker, client, tmp_path):
-    monitor = Monitor(names(5))
+    monitor = Monitor(names(12))
     monitor.learn_many(ROWS[:1900].astype(np.float32))
     monitor.save(tmp_path / "fleet.orbm")
     port, options = free_port(), ["--initial", tmp_path / "fleet.orbm"]
