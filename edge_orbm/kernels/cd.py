@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from edge_orbm.kernels.jit import Floats, inline
 from edge_orbm.kernels.lanes import blocks, fill, total
 
@@ -11,13 +13,13 @@ def add_contrast(
     weights: Floats,
     start: int,
     stop: int,
-    rate: float,
+    rate: np.float32,
     h: Floats,
     x: Floats,
     h_model: Floats,
     x_model: Floats,
 ) -> None:
-    """weights[start:stop] += rate * (outer(h, x) - outer(h_model, x_model)), for a float32 rate.
+    """weights[start:stop] += rate * (outer(h, x) - outer(h_model, x_model))
 
     An odd range takes one more neuron with it, whose `h` and `h_model` must be zero.
     """
@@ -35,7 +37,7 @@ def add_contrast_and_project(
     weights: Floats,
     start: int,
     stop: int,
-    rate: float,
+    rate: np.float32,
     contrast: tuple[Floats, Floats, Floats, Floats],
     following: Floats,
     out: Floats,

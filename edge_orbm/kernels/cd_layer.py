@@ -49,7 +49,13 @@ def _chances(hidden: Floats, n: Any) -> Any:
 
 @inline
 def _negative_phase(
-    weights: Floats, hidden: Floats, start: int, stop: int, rate: float, model: Floats, bias: Floats
+    weights: Floats,
+    hidden: Floats,
+    start: int,
+    stop: int,
+    rate: np.float32,
+    model: Floats,
+    bias: Floats,
 ) -> None:
     """Put a block's response to the model's sample in DRAWN, and move its `bias`."""
     n = block(start)

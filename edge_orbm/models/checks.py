@@ -56,6 +56,8 @@ def as_numbers(values: Any, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """A contiguous, writable array, so that each kernel has one signature. None becomes NaN."""
     try:
         array = np.asarray(values)
+        if hasattr(values, "filled"):  # a masked array
+            array = values.astype(np.float64).filled(np.nan)
         if array.dtype.kind in "cmM":
             raise TypeError(f"they are {array.dtype}")
         if array.dtype != dtype or not array.flags.carray:
@@ -70,7 +72,7 @@ def as_row(
     row: Any, width: int, channels: Sequence[str] | None = None, dtype: DTypeLike = np.float32
 ) -> NDArray[Any]:
     """One row. With `channels` it may be a mapping, in which an absent channel is missing."""
-    if channels is not None and hasattr(row, "keys"):
+    if channels is not None and _has_names(row):
         row = _in_order(dict(row), channels)
     array = as_numbers(row, dtype)
     if array.shape != (width,):
@@ -99,13 +101,18 @@ def as_row_or_rows(
     if type(given) is np.ndarray:
         is_one = given.ndim == 1 and given.size > 0
     elif isinstance(given, Mapping | Sequence):
-        first = next(iter(given.values() if isinstance(given, Mapping) else given), [])
+        first: Any = next(iter(given.values() if isinstance(given, Mapping) else given), [])
         is_one = first is None or np.isscalar(first)
     else:
         is_one = len(getattr(given, "shape", ())) == 1
     if is_one:
         return as_row(given, width, channels)[None], True
     return as_rows(given, width, channels), False
+
+
+def _has_names(row: Any) -> bool:
+    """Whether it is a mapping, or a series that is indexed by name and not by position."""
+    return isinstance(row, Mapping) or any(isinstance(k, str) for k in getattr(row, "keys", list)())
 
 
 def _in_order(row: Mapping[str, Any], channels: Sequence[str]) -> list[Any]:

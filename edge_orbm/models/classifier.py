@@ -70,7 +70,8 @@ class Classifier(Model):
     def for_table(cls, channels: Any, head: str = "mlp", *, seed: int = 0, **options: Any) -> Self:
         """A classifier for named columns in their own units, with a compact CD layer."""
         names = checks.channel_names(channels)
-        neurons = min(max(len(names) * 13 // 10, 12), DEFAULT_MAX_HIDDEN)
+        # Enough to span the columns, and no more than the paper has on its tables.
+        neurons = min(max(2 * len(names) - 7, 12), DEFAULT_MAX_HIDDEN)
         rbm = OnlineRBM(len(names), max_hidden=neurons, novelty=0.1, seed=seed)
         return cls(rbm, head, channels=names, scale=True, seed=seed, **options)
 
@@ -134,7 +135,7 @@ class Classifier(Model):
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
         """A probability for each of `classes_`; with `balanced`, as if they were equally common."""
-        return softmax(self._scores(X).astype(np.float64))
+        return softmax(self._scores(X))
 
     def describe(self) -> dict[str, Any]:
         return self.rbm.describe() | {
@@ -186,7 +187,7 @@ class Classifier(Model):
     def _scores(self, X: Any) -> NDArray[Any]:
         head = self.fitted_head
         rows, is_one = checks.as_row_or_rows(X, self.rbm.n_visible, self.channels)
-        scores = np.empty((len(rows), len(head.classes)))
+        scores = np.empty((len(rows), len(head.classes)), np.float32)
         for part in chunks(len(rows), max(self.rbm.n_hidden, self.units)):
             scores[part] = head.scores(self.rbm.encode(self._scaled(rows[part])))
         return scores[0] if is_one else scores

@@ -18,13 +18,13 @@ class LeastSquares:
 
     @property
     def targets(self) -> int:
-        return self.factor.shape[1] - len(self.factor)
+        return int(self.factor.shape[1]) - len(self.factor)
 
     def admit(self, labels: Labels) -> NDArray[np.intp]:
         """Give each new class a target, which was 0 until now. Returns where they went in."""
-        classes = merged(self.classes, labels)
-        if len(classes) == len(self.classes):
+        if set(self.classes.tolist()).issuperset(labels.tolist()):
             return np.empty(0, np.intp)
+        classes = merged(self.classes, labels)
         known = self.classes.astype(classes.dtype)
         places = np.searchsorted(known, np.setdiff1d(classes, known))
         self.factor = np.ascontiguousarray(np.insert(self.factor, places, 0, axis=1))

@@ -14,8 +14,8 @@ from edge_orbm.models.rules import sigmoid_layer
 BATCH = 128
 MIN_STEPS = 300  # a small table needs more than the usual epochs
 RATE = 0.005
-PENALTY = 4.0  # on squared weights, against the summed loss: it matters only when rows are few
-NOISE = 0.03  # added to the whitened features, times the root of their number, up to MAX_NOISE
+PENALTY = 2.0  # on squared weights, against the summed loss: it matters only when rows are few
+NOISE = 0.003  # added to the whitened features, times their number, up to MAX_NOISE
 MAX_NOISE = 0.6
 WHITENED = 32  # directions that get equal variance; weaker ones stay in proportion
 
@@ -44,7 +44,7 @@ def train(
     parameters[0][:] = random.normal(0, width**-0.5, shapes[0])
     # Drawing noise afresh would take longer than learning, so each batch gets a stretch of this.
     noise = random.standard_normal(16 * BATCH * width, np.float32)
-    noise *= min(NOISE * math.sqrt(width), MAX_NOISE)
+    noise *= min(NOISE * width, MAX_NOISE)
     batches = math.ceil(rows / BATCH)
     epochs = max(epochs, math.ceil(MIN_STEPS / batches))
     adam = _Adam(parameters, epochs * batches)

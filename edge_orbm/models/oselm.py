@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_orbm.errors import InputError
 from edge_orbm.kernels import elm
@@ -126,11 +125,11 @@ class OSELM(Model):
         drive = rows @ self.neurons[:-1] + self.neurons[-1]
         return 1 / (1 + np.exp(np.minimum(-drive, elm.SATURATED)))  # type: ignore[no-any-return]
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Any:
         """The outputs or the class of each row, or of one row."""
         outputs = self.transform(X) @ self.output_weights
         if not self._regresses:
-            return self.classes_[outputs.argmax(axis=-1)]  # type: ignore[no-any-return]
+            return self.classes_[outputs.argmax(axis=-1)]
         return outputs.take(0, axis=-1) if self._is_scalar else outputs
 
     def predict_proba(self, X: Any) -> Doubles:

@@ -86,6 +86,12 @@ class Layer(ABC):
     def live_weights(self) -> Floats:
         return self.weights[: self.count, : self.width]
 
+    def latest_response(self) -> Floats:
+        """To the sample just learned, with NaN for each neuron that does not exist yet."""
+        values: Floats = self.hidden[layer.ACTIVE, : int(self.book[layer.CAPACITY])].copy()
+        values[self.count :] = np.nan
+        return values
+
     def state(self) -> Arrays:
         """Views of all that is not scratch."""
         return {"weights": self.weights, "visible": self.visible[: layer.RAW], "book": self.book}

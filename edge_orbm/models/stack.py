@@ -8,8 +8,7 @@ import numpy as np
 
 from edge_orbm.errors import InputError
 from edge_orbm.kernels.jit import Floats
-from edge_orbm.models import checks
-from edge_orbm.models.encoder import ACTIONS, Action, Encoder, Learned, chunks
+from edge_orbm.models.encoder import Action, Encoder, Learned, chunks
 from edge_orbm.models.rbm import OnlineRBM
 from edge_orbm.snapshot import Snapshot
 
@@ -67,8 +66,10 @@ class Stack(Encoder):
         return self.layers[0].samples
 
     def learn_one(self, x: Any, label: Any = None) -> Action:
-        row = checks.as_row(x, self.n_visible)
-        return ACTIONS[self.learn_many(row[None], None if label is None else [label]).actions[0]]
+        action = self.layers[0].learn_one(x, label)
+        for lower, upper in pairwise(self.layers):
+            upper.learn_one(lower.layer.latest_response(), label)
+        return action
 
     def learn_checked(
         self, rows: Floats, labels: Any, batch_size: int, features: Floats | None

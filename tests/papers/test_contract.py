@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from edge_orbm import OSELM, Classifier, InputError, OnlineRBM, Stack, load
+from edge_orbm import OSELM, Classifier, InputError, Monitor, OnlineRBM, Stack, load
 from edge_orbm.runtime import Runtime
 from edge_orbm_export.onnx_export import to_onnx
 from papers_support import patterns, state, with_gaps
@@ -42,7 +42,15 @@ class Case:
 CLASSES = {"answer": lambda model, rows: model.predict_proba(rows), "output": "probabilities"}
 BATCH = CLASSES | {"learn": lambda model, rows, y: model.fit(rows, y), "learn_one": None}
 TEXT = {"targets": np.array(["b", "a longer name", "ü"]).take}
+WATCH = {
+    "answer": lambda model, rows: model.score_many(rows).score,
+    "output": "score",
+    "learn": lambda model, rows, _: model.update_many(rows),
+    "learn_one": lambda model, row, _: model.update(row),
+}
 CASES = {
+    "rls monitor": Case(lambda: Monitor(NAMES, learn_for=300), **WATCH),
+    "cd monitor": Case(lambda: Monitor(NAMES, rule="cd", learn_for=300), **WATCH),
     "cd": Case(lambda: OnlineRBM(WIDTH, max_hidden=21)),
     "cd-3, random start": Case(lambda: OnlineRBM(WIDTH, gibbs_steps=3, start="random"), **TEXT),
     "cd on cd, wide": Case(lambda: Stack.of(WIDTH, [300, 37], novelty=0.05)),
@@ -123,17 +131,26 @@ def test_missing_values_never_reach_the_answers(case, model):
         lambda rows: rows.astype(">f4"),
         lambda rows: np.repeat(rows, 2, axis=1)[:, ::2],
         lambda rows: np.broadcast_to(rows, rows.shape),  # read-only
+        lambda rows: np.ma.array(np.nan_to_num(rows), mask=~np.isfinite(rows)),
         np.asfortranarray,
         np.ndarray.tolist,
     ],
 )
 def test_the_layout_of_rows_makes_no_difference(case, model, layout):
-    assert state(case.teach(case.make(), layout(GAPPY), slice(400))) == state(model)
+    taught = case.teach(case.make(), layout(GAPPY), slice(400))
+    assert_array_equal(case.answer(taught, layout(GAPPY)), case.answer(model, GAPPY))
 
 
 @pytest.mark.parametrize(
     "rows",
-    [ROWS[:, 1:], ROWS[:, :1], ROWS[:, :, None], [["x"] * WIDTH] * 600, ROWS * 1j, [None] * 600],
+    [
+        ROWS[:, 1:],
+        ROWS[:, :1],
+        ROWS[:, :, None],
+        [["x"] * WIDTH] * 600,
+        (ROWS * 1j).tolist(),
+        [None] * 600,
+    ],
 )
 def test_bad_rows_get_one_line_and_change_nothing(case, model, rows):
     before = state(model)
