@@ -1,7 +1,9 @@
-"""Exported graphs on onnxruntime, with no Numba."""
+"""Exported graphs on onnxruntime, and their test vectors, with no Numba."""
 
+import io
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ class Runtime:
     def __init__(self, graph: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # it raises whatever it would log
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self.widths = {given.name: given.shape[1] for given in self.session.get_inputs()}
         self.outputs = [output.name for output in self.session.get_outputs()]
@@ -49,3 +52,18 @@ class Runtime:
                 at = tuple(np.argwhere(wrong)[0])
                 return f"{name} at row {at[0]} is {got[at]:g}, not {wanted[at]:g}"
         return None
+
+
+def vectors_path(graph: Path) -> Path:
+    return graph.with_suffix(".vectors.npz")
+
+
+def pack_vectors(vectors: dict[str, Any]) -> bytes:
+    """An .npz file: the rows as `x`, and the answers under the outputs' names."""
+    file = io.BytesIO()
+    np.savez(file, **vectors)
+    return file.getvalue()
+
+
+def unpack_vectors(data: bytes) -> Arrays:
+    return dict(np.load(io.BytesIO(data), allow_pickle=False))

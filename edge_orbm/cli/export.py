@@ -1,26 +1,68 @@
 """edge-orbm export"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from edge_orbm.cli._files import refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_model
+from edge_orbm.cli._terminal import printable
+from edge_orbm.errors import InputError
+
+if TYPE_CHECKING:
+    from edge_orbm_export.onnx_export import Export
 
 
 @click.command()
 @model_argument
 @asset_option
-@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
-def command(model: Path, asset: str | None, output: Path) -> None:
-    """Write a frozen model as ONNX, after checking it against the kernels.
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="NAME.onnx, or NAME.c, which gets NAME.h beside it.",
+)
+@click.option(
+    "--vectors", is_flag=True, help="Write test vectors too: NAME.vectors.npz, or NAME_test.c."
+)
+def command(model: Path, asset: str | None, output: Path, vectors: bool) -> None:
+    """Write a frozen model as ONNX or as C99, after checking its graph against the kernels.
 
     \b
-    Example:
-      edge-orbm export pump.orbm -o pump.onnx
+    edge-orbm export pump.orbm -o pump.onnx --vectors
+    edge-orbm export state --asset pump1 -o pump.c
     """
+    writers = {".onnx": _onnx_files, ".c": _c_files}
+    if output.suffix.lower() not in writers:
+        raise click.UsageError(f"cannot tell what to write to {output}: end it in .onnx or .c")
     from edge_orbm.atomic import write_atomically
     from edge_orbm_export.onnx_export import to_onnx
 
     export = to_onnx(open_model(model, asset))
-    write_atomically(output, export.graph)
-    click.echo(f"Wrote {output}, verified in onnxruntime on {len(export.vectors['x'])} rows")
+    files = writers[output.suffix.lower()](export, output, vectors)
+    for path in files:
+        refuse_overwrite(path, [model])
+    for path, data in files.items():
+        write_atomically(path, data)
+    names, rows = ", ".join(map(printable, files)), len(export.vectors["x"])
+    click.echo(f"Wrote {names}. The graph agrees with the kernels on {rows} rows.")
+
+
+def _onnx_files(export: "Export", output: Path, vectors: bool) -> dict[Path, bytes]:
+    from edge_orbm.runtime import pack_vectors, vectors_path
+
+    beside = {vectors_path(output): pack_vectors(export.vectors)} if vectors else {}
+    return {output: export.graph, **beside}
+
+
+def _c_files(export: "Export", output: Path, vectors: bool) -> dict[Path, bytes]:
+    from edge_orbm_export.c import SIGNATURE, to_c
+
+    texts = to_c(export.graph, output.stem, export.vectors if vectors else None)
+    files = {output.with_name(name): text.encode() for name, text in texts.items()}
+    for path in files:
+        if path.is_file() and (old := path.read_bytes()) and SIGNATURE.encode() not in old[:100]:
+            raise InputError(f"{path} is not an earlier export, so it stays: give -o another name")
+    return files

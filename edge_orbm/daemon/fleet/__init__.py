@@ -1,0 +1,1 @@
+"""Signed models over MQTT, and the daemon that runs them on onnxruntime, with no Numba."""

@@ -1,0 +1,163 @@
+"""An exported graph as the engine's scorer. It never learns."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from edge_orbm.daemon.fleet.release import unpack
+from edge_orbm.daemon.settings import MonitorSettings
+from edge_orbm.errors import InputError
+from edge_orbm.ingest.rows import Rows
+from edge_orbm.runtime import Runtime
+from edge_orbm.snapshot import Arrays
+from edge_orbm.verdict import STATUSES, Evidence, State
+
+
+class Served:
+    """A verified release, loaded. `about` is what the health topic says of it."""
+
+    def __init__(self, payload: bytes) -> None:
+        release = unpack(payload)
+        self.version, self.runtime = release.version, Runtime(release.graph)
+        self.metadata = self.runtime.metadata
+        self.about = {
+            "group": release.group,
+            "version": release.version,
+            "kind": self.metadata["kind"],
+            "sha256": hashlib.sha256(release.graph).hexdigest(),
+            "snapshot_sha256": self.metadata.get("snapshot_sha256"),
+        }
+
+
+@lru_cache(maxsize=1)
+def serve(payload: bytes) -> Served:
+    """All assets share one session."""
+    return Served(payload)
+
+
+class Saved(msgspec.Struct):
+    channels: list[str]
+    version: int | None
+    state: State
+    matched: bool
+    latest: bytes
+
+
+class Follower:
+    """Its state is `learning` while it cannot judge: with no model, or none of its channels."""
+
+    def __init__(self, channels: Sequence[str], model: bytes | None) -> None:
+        self.channels = list(channels)
+        self.state: State = "learning"
+        self._served: Served | None = None
+        self._matched = False  # some row has had a reading that this model takes
+        self._latest: Arrays = {}  # the latest row as `x`, and the graph's outputs for it
+        self.configure(MonitorSettings(), model)
+
+    @classmethod
+    def create(cls, channels: Sequence[str], wishes: MonitorSettings, model: bytes | None) -> Self:
+        return cls(channels, model)
+
+    @classmethod
+    def restore(cls, saved: bytes, model: bytes | None) -> Self:
+        old = msgspec.msgpack.decode(saved, type=Saved)
+        follower = cls(old.channels, model)
+        if follower._version == old.version:
+            follower.state, follower._matched = old.state, old.matched
+            follower._latest = safetensors.numpy.load(old.latest)
+        return follower
+
+    def dump(self) -> bytes:
+        latest = safetensors.numpy.save(self._latest)
+        saved = Saved(self.channels, self._version, self.state, self._matched, latest)
+        return msgspec.msgpack.encode(saved)
+
+    def export(self) -> bytes:
+        raise InputError("a follower has no snapshot: use the model that was published")
+
+    def configure(self, wishes: MonitorSettings, model: bytes | None) -> None:
+        if model and (served := serve(model)).version != self._version:
+            self._matched &= self.channels == served.metadata["channels"]
+            self._served, self.channels = served, served.metadata["channels"]
+            self.restart()
+
+    def offer(self, channels: Sequence[str]) -> None:
+        if not self._served:
+            self.channels = [*self.channels, *channels]
+
+    def restart(self) -> None:
+        self.state, self._latest = "normal" if self._served else "learning", {}
+
+    def advance(self, rows: Rows) -> int:
+        count, before = len(rows.values), self.state
+        self._matched = self._matched or bool(np.isfinite(rows.values).any())
+        if not (self._served and self._matched):
+            self.state = "learning"
+            return count
+        runtime = self._served.runtime
+        if "state" not in runtime.widths:  # a classifier, whose latest label is all that shows
+            x = rows.values[-1:].copy()
+            self.state, self._latest = "normal", runtime.run(x=x) | {"x": x}
+            return count
+        for at in range(count):
+            self._watch(runtime, rows, at)
+            if self.state != before:
+                return at + 1
+        return count
+
+    def _watch(self, runtime: Runtime, rows: Rows, at: int) -> None:
+        x, state = rows.values[at : at + 1].copy(), self._latest.get("next_state")
+        if state is None:
+            state = np.zeros((1, runtime.widths["state"]), np.float32)
+        if rows.held is not None:
+            state[0, : x.size] = rows.held[at]
+        self._latest = latest = runtime.run(x=x, state=state) | {"x": x}
+        is_running = np.count_nonzero(latest["next_state"])
+        self.state = "alarm" if latest["alarm"][0] else "normal" if is_running else "off"
+
+    @property
+    def score(self) -> float:
+        return float(self._latest["score"][0]) if "score" in self._latest else 0.0
+
+    def explain(self, top: int) -> list[Evidence]:
+        """A classifier blames nothing, and shows only which values are missing."""
+        if not (latest := self._latest):
+            return []
+        present = np.isfinite(latest["x"])
+        columns = (
+            np.where(present, latest["x"], np.nan),
+            latest.get("expected", np.full(present.shape, np.nan)),
+            latest.get("share", np.zeros(present.shape)),
+            latest.get("status", np.where(present, 0, STATUSES.index("missing"))),
+        )
+        value, expected, share, status = (column[0].tolist() for column in columns)
+        return [
+            Evidence(self.channels[at], value[at], expected[at], share[at], STATUSES[status[at]])
+            for at in sorted(range(len(share)), key=lambda at: -share[at])[:top]
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        if not self._served:
+            return {"neurons": 0, "model": None, "problem": "no model has arrived yet"}
+        metadata, latest = self._served.metadata, self._latest
+        facts = {"neurons": metadata.get("neurons", 0), "model": self._version}
+        if "classes" in metadata:
+            facts |= {"label": None, "probability": None}
+        if "class_index" in latest:
+            facts["label"] = metadata["classes"][latest["class_index"][0]]
+            facts["probability"] = round(float(latest["probabilities"].max()), 4)
+        if self.state == "learning":
+            facts["problem"] = "it sends none of the model's channels"
+        return facts
+
+    def act(self, action: str, channels: Sequence[str]) -> None:
+        raise InputError("a follower does not learn")
+
+    @property
+    def _version(self) -> int | None:
+        return self._served.version if self._served else None

@@ -1,0 +1,219 @@
+"""The ONNX operators that exported graphs use, as loops and expressions for a batch of one."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from edge_orbm.errors import InputError
+from edge_orbm_export.c import text
+from edge_orbm_export.c.program import Index, Program, Shape, Value, array, loop, scalar
+
+# {f} is the suffix of libm's functions: `f` for float, and nothing for double.
+ARITHMETIC = {
+    "Add": "({0} + {1})",
+    "Sub": "({0} - {1})",
+    "Mul": "({0} * {1})",
+    "Div": "({0} / {1})",
+    "Max": "larger{f}({0}, {1})",
+    "Min": "smaller{f}({0}, {1})",
+    "Abs": "fabs{f}({0})",
+    "Sqrt": "sqrt{f}({0})",
+    "Exp": "exp{f}({0})",
+    "Relu": "larger{f}({0}, 0)",
+    "Sigmoid": "(1 / (1 + exp{f}(0 - {0})))",
+    "Where": "({0} ? {1} : {2})",
+}
+LOGIC = {
+    "Less": "({0} < {1})",
+    "LessOrEqual": "({0} <= {1})",
+    "Greater": "({0} > {1})",
+    "GreaterOrEqual": "({0} >= {1})",
+    "Equal": "({0} == {1})",
+    "And": "({0} && {1})",
+    "Or": "({0} || {1})",
+    "Not": "(!{0})",
+}
+REDUCTIONS = {
+    "ReduceSum": ("Add", "0"),
+    "ReduceMax": ("Max", "-INFINITY"),
+    "ReduceMin": ("Min", "INFINITY"),
+}
+# What the expressions call besides libm, whose fmaxf is a slow call on a Cortex-M4.
+HELPERS = {
+    f"{name}{f}(": f"static inline {kind} {name}{f}({kind} a, {kind} b) "
+    f"{{ return a {sign} b ? a : b; }}"
+    for name, sign in (("larger", ">"), ("smaller", "<"))
+    for kind, f in (("float", "f"), ("double", ""))
+}
+
+
+def c_type(element: int) -> str:
+    return text.TYPES[helper.tensor_dtype_to_np_dtype(element).name]
+
+
+class Translator(Program):
+    """After construction, `values` has every tensor of the graph by name."""
+
+    def __init__(self, graph: onnx.GraphProto, inputs: dict[str, Value]) -> None:
+        super().__init__()
+        self.constants = {item.name: numpy_helper.to_array(item) for item in graph.initializer}
+        self.values = {name: _constant(name, data) for name, data in self.constants.items()}
+        self.values |= inputs
+        nodes = _needed(graph)
+        readers = Counter(name for node in nodes for name in set(node.input))
+        for node in nodes:
+            [name] = node.output
+            value = self._translate(node)
+            self.values[name] = self.for_reading(value, readers[name] * value.size)
+
+    def _translate(self, node: onnx.NodeProto) -> Value:
+        operator, inputs = node.op_type, [self.values[name] for name in node.input]
+        given = {item.name: helper.get_attribute_value(item) for item in node.attribute}
+        first = inputs[0]
+        if operator in ("Max", "Min"):
+            return reduce(lambda a, b: self._map(operator, a, b), inputs)
+        if operator in ARITHMETIC | LOGIC:
+            return self._map(operator, *inputs)
+        if operator in REDUCTIONS:
+            [axis] = given.get("axes") or self._numbers(node)[0]
+            return self._reduce(operator, first, axis, given.get("keepdims", 1))
+        match operator:
+            case "Identity":
+                return first
+            case "Cast":
+                kind = c_type(given["to"])
+                return Value(kind, first.shape, lambda i: f"(({kind}){first.at(i)})", costly=True)
+            case "MatMul":
+                return self._multiply(*inputs)
+            case "Softmax":
+                return self._softmax(first, given.get("axis", -1))
+            case "ArgMax":
+                return self._argmax(first, given.get("axis", 0), given.get("keepdims", 1))
+            case "Concat":
+                return self._join(inputs, given["axis"])
+            case "Slice":
+                [start], [stop], [axis] = self._numbers(node)
+                return _slice(first, axis, range(first.shape[axis])[start:stop])
+            case "Reshape":
+                [wanted] = self._numbers(node)
+                shape = [count or first.shape[axis] for axis, count in enumerate(wanted)]
+                rest = first.size // abs(prod(shape))
+                return self._reshape(first, tuple(rest if n < 0 else n for n in shape))
+        raise InputError(f"the graph uses {operator}, which cannot be written as C")
+
+    def _numbers(self, node: onnx.NodeProto) -> list[Any]:
+        return [self.constants[name].tolist() for name in node.input[1:]]
+
+    def _map(self, operator: str, *inputs: Value) -> Value:
+        shape = np.broadcast_shapes(*(value.shape for value in inputs))
+        ready = [self.for_reading(value, prod(shape)) for value in inputs]
+        kind = "bool" if operator in LOGIC else inputs[-1].kind
+
+        def element(index: Index) -> str:
+            return _spell(operator, kind, *(value.at(index) for value in ready))
+
+        return Value(kind, shape, element, costly=True)
+
+    def _fold(
+        self, reduction: str, kind: str, shape: Shape, count: int, term: Callable[[Index], str]
+    ) -> Value:
+        """For each index of `shape`, reduce `count` terms, which are told apart by `k`."""
+        (operator, start), result = REDUCTIONS[reduction], self.variable(kind, shape)
+        self.for_each(
+            shape,
+            lambda index: [
+                f"{kind} total = {start};",
+                *loop("k", count, [f"total = {_spell(operator, kind, 'total', term(index))};"]),
+                f"{result.at(index)} = total;",
+            ],
+        )
+        return result
+
+    def _reduce(self, reduction: str, value: Value, axis: int, keep: bool = True) -> Value:
+        shape, count = _put(value.shape, axis, 1), value.shape[axis]
+        result = self._fold(
+            reduction, value.kind, shape, count, lambda index: value.at(_put(index, axis, "k"))
+        )
+        return result if keep else self._reshape(result, _put(shape, axis))
+
+    def _multiply(self, left: Value, right: Value) -> Value:
+        *_, height, depth = left.shape
+        shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), height, right.shape[-1])
+        a, b = (self.for_reading(side, prod(shape) * depth) for side in (left, right))
+
+        def term(index: Index) -> str:
+            return f"{a.at(_put(index, -1, 'k'))} * {b.at(_put(index, -2, 'k'))}"
+
+        return self._fold("ReduceSum", left.kind, shape, depth, term)
+
+    def _softmax(self, value: Value, axis: int) -> Value:
+        value = self.for_reading(value, 2 * value.size)
+        shifted = self._map("Sub", value, self._reduce("ReduceMax", value, axis))
+        powers = self.copy(self._map("Exp", shifted))
+        return self._map("Div", powers, self._reduce("ReduceSum", powers, axis))
+
+    def _argmax(self, value: Value, axis: int, keep: bool) -> Value:
+        value, shape = self.for_reading(value, 2 * value.size), _put(value.shape, axis, 1)
+        result = self.variable("int32_t", shape)
+
+        def search(index: Index) -> list[str]:
+            this, best = (value.at(_put(index, axis, name)) for name in ("k", "best"))
+            step = f"best = {this} > {best} ? k : best;" if this != best else "best = k;"
+            steps = loop("k", value.shape[axis], [step])
+            return ["int32_t best = 0;", *steps, f"{result.at(index)} = best;"]
+
+        self.for_each(shape, search)
+        return result if keep else self._reshape(result, _put(shape, axis))
+
+    def _join(self, parts: list[Value], axis: int) -> Value:
+        total, start = sum(part.shape[axis] for part in parts), 0
+        result = self.variable(parts[0].kind, _put(parts[0].shape, axis, total))
+        for part in parts:
+            self.copy(part, _slice(result, axis, range(start, start := start + part.shape[axis])))
+        return result
+
+    def _reshape(self, value: Value, shape: Shape) -> Value:
+        if value.size == 1:
+            only = value.at(["0"] * len(value.shape))
+            return Value(value.kind, shape, lambda _: only, costly=value.costly)
+        return array(value.kind, shape, value.name or str(self.copy(value).name))
+
+
+def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """The nodes that some output depends on. The others would be unused variables."""
+    wanted = {output.name for output in graph.output}
+    for node in reversed(graph.node):
+        if wanted.intersection(node.output):
+            wanted.update(node.input)
+    return [node for node in graph.node if wanted.intersection(node.output)]
+
+
+def _constant(name: str, data: Any) -> Value:
+    kind = text.TYPES[data.dtype.name]
+    if data.size == 1:
+        return scalar(kind, data.shape, text.number(data.flat[0]))
+    return array(kind, data.shape, name)
+
+
+def _slice(value: Value, axis: int, part: range) -> Value:
+    def element(index: Index) -> str:
+        moved = str(part.start) if index[axis] == "0" else f"({index[axis]} + {part.start})"
+        return value.at(_put(index, axis, moved) if part.start else index)
+
+    return Value(value.kind, _put(value.shape, axis, len(part)), element, costly=value.costly)
+
+
+def _spell(operator: str, kind: str, *operands: str) -> str:
+    return (ARITHMETIC | LOGIC)[operator].format(*operands, f="f" * (kind == "float"))
+
+
+def _put(items: Any, axis: int, *new: Any) -> tuple[Any, ...]:
+    """`items` with the one at `axis` replaced by `new`, or left out."""
+    axis %= len(items)
+    return (*items[:axis], *new, *items[axis + 1 :])
