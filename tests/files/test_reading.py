@@ -86,6 +86,7 @@ SAVED = {
     "trailing separator below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "text column": each_line(lambda n, line: line + (',"a, b\nc"' if n else ",note")),
     "stray quote": each_line(lambda n, line: line + [",note", ',5" pipe', ",x", ",y"][n]),
+    "stray quotes": each_line(lambda n, line: line + [",note", ',5" a', ",x", ',6" b'][n]),
     "pandas index": each_line(lambda n, line: f"{n - 1 if n else ''},{line}"),
     "pandas index, twice saved": each_line(lambda n, line: f"{n or 'Unnamed: 0'},{line}"),
     "row numbers": each_line(lambda n, line: f"{n or 'No.'},{line}"),
@@ -135,8 +136,9 @@ def test_a_file_as_saved_gives_the_clean_rows(read, form, any_block_size):
         ("время;напор\n1;2\n".encode("cp1251"), "--encoding"),
         ("a,b\n1,2\n3,4\nb,a\n5,6\n7,8\n", "columns change"),
         ("time,tag,value\n0,rpm,9\n0,oil,8\n1,rpm,9\n1,oil,8\n", "a column a sensor"),
+        ('a,note\n1,x\n2,x\n3,"oops\n4,y\n5,z\n', "line 4 opens a quote"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_an_unusable_file_gets_one_line_with_its_name(read, content, cause):
     with pytest.raises(InputError, match=f"log.csv: .*({cause})") as caught:

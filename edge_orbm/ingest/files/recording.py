@@ -17,11 +17,13 @@ from numpy.typing import NDArray
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.clock import Clock
 from edge_orbm.ingest.files.columns import Columns
+from edge_orbm.ingest.files.delimited import Delimited
+from edge_orbm.ingest.files.json_lines import JsonLines
 from edge_orbm.ingest.files.names import fold, listing, match
 from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.rates import Lines, assemble, is_multi_rate
 from edge_orbm.ingest.files.tables import Dashlink, Parquet, Table
-from edge_orbm.ingest.files.text import open_text
+from edge_orbm.ingest.files.text import Text
 from edge_orbm.ingest.files.times import Timeline, find_date_order
 from edge_orbm.ingest.rows import Rows
 
@@ -53,7 +55,12 @@ def _open_table(path: Path, options: ReadOptions) -> Table:
         return Parquet(path, options)
     if start.startswith((b"MATLAB 5.0", b"MATLAB 7.3")):
         return Dashlink(path, options)
-    return open_text(path, options)
+    text = Text(path, options.encoding)
+    head = "".join(text.head[:5])
+    if re.match(r"\s*\[\s*[\[{]", head):
+        raise InputError("it is one JSON array: save it as JSON Lines, one object a line")
+    is_json = re.search(r'^\s*\{\s*"', head, re.MULTILINE)
+    return (JsonLines if is_json else Delimited)(text, options)
 
 
 def find_channels(

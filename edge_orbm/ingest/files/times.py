@@ -67,7 +67,7 @@ def _rising(column: pl.Series) -> NDArray[np.float64]:
 
 def is_time_name(column: pl.Series) -> bool:
     name = fold(column.name)
-    if name in ("t", "ts"):  # as often a temperature
+    if name in ("t", "ts"):  # as often a temperature, as is t_min
         return column.name.islower() and (name == "ts" or _rising(column).size > 0)
     return bool(TIME_NAME.fullmatch(name)) and (name[1:] not in ("min", "h", "ms", "s", "us"))
 
@@ -127,8 +127,7 @@ class Timeline:
         """Seconds for each row, NaN where there are none, and the cells that made no sense."""
         column = frame[self._columns[0]]
         if len(self._columns) > 1:
-            parts = (_text(frame[name]) for name in self._columns)
-            date, clock, *offset = parts
+            date, clock, *offset = (_text(frame[name]) for name in self._columns)
             column = date + " " + clock + (offset[0].fill_null("") if offset else "")
         elif column.dtype in (pl.Datetime, pl.Date):
             return _seconds(column.dt.epoch("us")), NO_CELLS
@@ -163,11 +162,9 @@ class Timeline:
         clock = clock.str.replace("(UTC|GMT)$", "Z").str.replace("UTC|GMT", "")
         days = date.replace_strict({text: self._iso_date(text) for text in date.unique()})
         micros = _parse(days + clock, [f"%F {spelling}" for spelling in CLOCKS])
-        return (
-            micros.zip_with(micros.is_not_null(), _from_duration(cells))
-            if micros.has_nulls()
-            else micros
-        )
+        if micros.has_nulls():
+            return micros.zip_with(micros.is_not_null(), _from_duration(cells))
+        return micros
 
     def _iso_date(self, text: str) -> str:
         spelling = next(spelling for look, spelling in DATES.items() if re.fullmatch(look, text))
@@ -210,4 +207,4 @@ def _parse(cells: pl.Series, formats: Sequence[str]) -> pl.Series:
 
 
 def _seconds(micros: pl.Series) -> NDArray[np.float64]:
-    return np.asarray(micros.cast(pl.Float64)) / 1e6
+    return np.asarray(micros.cast(pl.Float64).to_numpy() / 1e6)
