@@ -1,11 +1,13 @@
 """Recent curves of each asset, for the dashboard. They are bounded, and kept in memory only."""
 
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_orbm.daemon.asset import CHANNELS_BLAMED, Asset
+from edge_orbm.verdict import Evidence
 
 TREND_POINTS = 480
 WIDEST = 256  # looks that one point of the trend may stand for: a day or more in all
@@ -13,8 +15,26 @@ DETAIL_POINTS = 180
 CHANNELS_A_SECOND = 3200  # how many the history may look at, over all assets
 
 
+class Detail(NamedTuple):
+    """A few channels over the latest looks."""
+
+    names: list[str]
+    times: NDArray[np.float64]
+    readings: NDArray[np.float32]  # [look, value or expected, channel]
+
+    def curves(self) -> dict[str, Any]:
+        channels = [
+            {"name": name, "value": value, "expected": expected}
+            for name, (value, expected) in zip(self.names, self.readings.T.tolist(), strict=True)
+        ]
+        return {"time": self.times.tolist(), "channels": channels}
+
+
 class History:
-    """A trend of peak scores that thins as it lengthens, and the latest looks at every channel."""
+    """A trend of peak scores that thins as it lengthens, and the latest looks at every channel.
+
+    The looks around the start of the latest alarm are kept until there is another alarm.
+    """
 
     def __init__(self, asset: Asset) -> None:
         self.channels = list(asset.scorer.channels)
@@ -24,13 +44,16 @@ class History:
         self._times = np.zeros(DETAIL_POINTS)
         self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
         self._looks = 0
+        self._learning = not asset.ledger.episodes  # whether `asset.peak` may be from learning
+        self._alarm = asset.ledger.episodes[-1].id if asset.ledger.episodes else None
+        self._onset: Detail | None = None
+        self._onset_looks = 0  # still to take
 
     def look(self, asset: Asset) -> None:
         if asset.ledger.samples == self._samples:
             return
         self._samples, time = asset.ledger.samples, asset.ledger.time
-        peak, asset.peak = max(asset.peak, asset.scorer.score), 0.0
-        self._extend_trend(time, peak, asset.scorer.facts().get("neurons", 0))
+        self._extend_trend(time, self._take_peak(asset), asset.scorer.facts().get("neurons", 0))
         if list(asset.scorer.channels) != self.channels:
             self.channels, self._looks = list(asset.scorer.channels), 0
             self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
@@ -39,20 +62,40 @@ class History:
         self._times[at] = time
         self._detail[at].T[:] = [seen.get(name, (np.nan, np.nan)) for name in self.channels]
         self._looks += 1
+        self._follow_onset(asset)
 
     def curves(self, asset: Asset) -> dict[str, Any]:
         """The trend, and detail of the channels that the open alarm or the latest row blames."""
         blamed = asset.alarm.channels if asset.alarm else asset.scorer.explain(CHANNELS_BLAMED)
-        order = np.arange(max(0, self._looks - DETAIL_POINTS), self._looks) % DETAIL_POINTS
         time, score, neurons = self._trend[: self._points].T.tolist()
-        channels = []
-        for name in (evidence.name for evidence in blamed if evidence.name in self.channels):
-            value, expected = self._detail[order, :, self.channels.index(name)].T.tolist()
-            channels.append({"name": name, "value": value, "expected": expected})
+        is_past = not (self._onset_looks and asset.alarm)  # until then, the detail shows it
         return {
             "trend": {"time": time, "score": score, "neurons": neurons},
-            "detail": {"time": self._times[order].tolist(), "channels": channels},
+            "detail": self._latest(blamed).curves(),
+            "onset": self._onset.curves() if self._onset and is_past else None,
         }
+
+    def _take_peak(self, asset: Asset) -> float:
+        """A score has no meaning while learning: it is then -inf, which JSON shows as null."""
+        peak, asset.peak = 0.0 if self._learning else asset.peak, 0.0
+        self._learning = asset.scorer.state == "learning"
+        return -inf if self._learning else max(peak, asset.scorer.score)
+
+    def _follow_onset(self, asset: Asset) -> None:
+        episodes = asset.ledger.episodes
+        if episodes and episodes[-1].id != self._alarm:
+            self._alarm, self._onset_looks = episodes[-1].id, DETAIL_POINTS // 2
+        if self._onset_looks:
+            self._onset, self._onset_looks = (
+                self._latest(episodes[-1].channels),
+                self._onset_looks - 1,
+            )
+
+    def _latest(self, blamed: list[Evidence]) -> Detail:
+        names = [evidence.name for evidence in blamed if evidence.name in self.channels]
+        order = np.arange(max(0, self._looks - DETAIL_POINTS), self._looks) % DETAIL_POINTS
+        columns = [self.channels.index(name) for name in names]
+        return Detail(names, self._times[order], self._detail[:, :, columns][order])
 
     def _extend_trend(self, time: float, peak: float, neurons: int) -> None:
         trend = self._trend

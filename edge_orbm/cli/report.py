@@ -1,0 +1,67 @@
+"""edge-orbm report"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_orbm.cli._files import Notes, find_recordings, read_options, refuse_overwrite
+from edge_orbm.cli._models import asset_option, model_argument, open_monitor
+from edge_orbm.cli._terminal import json_option, print_json, printable, progress
+
+if TYPE_CHECKING:
+    from edge_orbm.ingest.files import ReadOptions
+
+
+@click.command()
+@model_argument
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html", show_default=True,
+)  # fmt: skip
+@click.option("--sensitivity", type=float, help="Use this in place of the model's own.")
+@asset_option
+@read_options
+@json_option
+def command(
+    model: Path,
+    file: Path,
+    output: Path,
+    sensitivity: float | None,
+    asset: str | None,
+    reading: "ReadOptions",
+    as_json: bool,
+) -> None:
+    """Write one HTML file about a recording: the verdict, each alarm, and data quality.
+
+    \b
+    Example:
+      edge-orbm report pump.orbm today.csv -o report.html
+    """
+    from edge_orbm.atomic import write_atomically
+    from edge_orbm.ingest.files import Recording
+    from edge_orbm.ui.report import examine, render
+    from edge_orbm.ui.words import count
+
+    [path] = find_recordings([file])
+    refuse_overwrite(output, [model, *model.glob("*"), path])
+    monitor = open_monitor(model, asset)
+    if sensitivity is not None:
+        monitor.sensitivity = sensitivity
+    recording = Recording(path, reading, monitor.channels)
+    with progress() as display:
+        task = display.add_task("Scoring", total=1)
+        findings = examine(monitor, recording, lambda done: display.update(task, completed=done))
+        write_atomically(output, render(findings, monitor, asset or model.name))
+    Notes().say(path, findings.notes)
+
+    rows, alarms = findings.tally.rows, findings.alarms.count
+    worst = findings.episodes[0].culprit.name if alarms else None
+    if as_json:
+        print_json(
+            {"output": printable(output), "rows": rows, "alarms": alarms, "top_channel": worst}
+        )
+    else:
+        summary = f"Wrote {output}: {count(alarms, 'alarm')} in {count(rows, 'row')}"
+        click.echo(printable(f"{summary}; look at {worst}" if worst else summary))

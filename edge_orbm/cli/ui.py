@@ -1,0 +1,54 @@
+"""edge-orbm ui"""
+
+import os
+from pathlib import Path
+
+import click
+
+from edge_orbm.cli._daemon import state_option
+from edge_orbm.errors import InputError
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", required=False)
+@state_option
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Beyond loopback needs a token."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8350,
+    show_default=True,
+    help="0 is any free one.",
+)
+@click.option(
+    "--token-file", type=click.Path(dir_okay=False, path_type=Path),
+    help="Holds the token to sign in with.  [default: $EDGE_ORBM_TOKEN, or none]",
+)  # fmt: skip
+def command(
+    folder: str | None, state: str | None, host: str, port: int, token_file: Path | None
+) -> None:
+    """Serve a live dashboard of the daemon on a state directory.
+
+    \b
+    Examples:
+      edge-orbm ui --state state
+      edge-orbm ui state --host 0.0.0.0 --token-file token.txt
+    """
+    from edge_orbm.daemon.control import DEFAULT_STATE
+    from edge_orbm.ui.server import Server
+
+    if folder and state:
+        raise click.UsageError("give the state directory once: as DIR or with --state")
+    path = Path(folder or state or DEFAULT_STATE)
+    if path.is_file():
+        raise InputError(f"{path} is a file, and this needs a daemon's state directory")
+    token = os.environ.get("EDGE_ORBM_TOKEN") or None
+    if token_file:
+        token = token_file.read_text("utf-8-sig", errors="replace").strip()
+    server = Server(path, host, port, token)
+    click.echo(f"Dashboard of {path} at {server.url}")
+    if not path.exists():
+        click.echo(f"{path} does not exist yet: waiting for a daemon to make it", err=True)
+    server.run()

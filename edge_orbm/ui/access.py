@@ -1,0 +1,78 @@
+"""Who may see the dashboard and press its buttons."""
+
+import hmac
+import secrets
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from flask import Flask, abort, redirect, request, session
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from edge_orbm.ui.templating import templates
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def guard(app: Flask, token: str | None) -> None:
+    """Refuse other sites' pages, and with a `token`, everyone who has not given it."""
+    app.secret_key = secrets.token_bytes()
+    # Cookies ignore ports, so two dashboards on one host need different names.
+    app.config["SESSION_COOKIE_NAME"] = f"orbm-{secrets.token_hex(4)}"
+    app.config["SESSION_COOKIE_SAMESITE"] = "Lax"
+
+    def is_token(given: str | None) -> bool:
+        return bool(token and given and hmac.compare_digest(given.encode(), token.encode()))
+
+    @app.before_request
+    def check() -> ResponseReturnValue | None:
+        # Another site can point its own name at this machine. It cannot know the token.
+        if not token and not is_loopback(_host_name()):
+            abort(403, "Open the dashboard as localhost, or start it with a token.")
+        if request.authorization and is_token(request.authorization.token):
+            return None
+        if (request.origin or request.method == "POST") and not _is_from_own_page():
+            abort(403, "This request did not come from the dashboard's own page.")
+        if not token or session.get("admitted") or request.endpoint in ("static", "sign_in"):
+            return None
+        return redirect("/sign-in")
+
+    @app.route("/sign-in", methods=["GET", "POST"])
+    def sign_in() -> ResponseReturnValue:
+        if not token or is_token(request.form.get("token", "").strip()):
+            session["admitted"] = True
+            return redirect("/", 303)
+        return templates.get_template("sign-in.html").render(refused=request.method == "POST")
+
+    @app.after_request
+    def restrict(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
+
+
+def _host_name() -> str:
+    try:
+        return urlsplit(f"//{request.host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_from_own_page() -> bool:
+    return request.origin in (f"http://{request.host}", f"https://{request.host}")

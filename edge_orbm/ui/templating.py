@@ -1,0 +1,28 @@
+"""The templates of both pages. Everything put into them is escaped."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from edge_orbm.ui import charts, words
+
+HERE = Path(__file__).parent
+
+templates = Environment(
+    loader=FileSystemLoader([HERE / "templates", HERE / "static"]),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.globals |= {"GRID": charts.GRID, "VERSION": version("edge-orbm")}
+templates.filters |= {
+    "amount": words.count,
+    "duration": words.duration,
+    "moment": words.moment,
+    "number": words.number,
+    "percent": words.percent,
+    "reading": words.reading,
+    "score": words.score,
+}

@@ -1,0 +1,60 @@
+"""Numbers and times as people read them. Times are UTC."""
+
+import math
+from datetime import UTC, datetime, timedelta
+
+NOTHING = "—"
+ELAPSED_BELOW = 1e8  # a smaller time counts from a logger's start, not from 1970
+DAY = 86_400
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    if value and not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits - 1}e}".replace("-", "−")
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    text = f"{value:z,.{decimals}f}".replace("-", "−")
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def reading(value: float | None, other: float | None) -> str:
+    """`value`, with enough digits to tell it from `other`."""
+    digits = next((n for n in range(4, 8) if number(value, n) != number(other, n)), 4)
+    return number(value, digits)
+
+
+def score(value: float | None) -> str:
+    return f"{value:.2f}" if value is not None and value < 10 else number(value, 3)
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for nearly all."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < share < 1 else f"{100 * share:.3g}%"
+
+
+def count(amount: int, thing: str) -> str:
+    return f"{amount:,} {thing}{'' if amount == 1 else 's'}"
+
+
+def moment(time: float | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+    if time is None or not math.isfinite(time):
+        return NOTHING
+    if 0 <= time < ELAPSED_BELOW:
+        return str(timedelta(seconds=int(time)))
+    try:
+        return datetime.fromtimestamp(time, UTC).strftime(pattern)
+    except (ValueError, OverflowError):
+        return number(time)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{number(seconds, 2)} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours < 48 else f"{hours // 24:,} d {hours % 24} h"
