@@ -14,6 +14,7 @@ _HOMES = {
     "Stack": "models.stack",
     "imbalance_factor": "models.measures",
     "load": "models.loading",
+    "merge": "models.merging",
     "measure": "models.measures",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,30 @@
+"""`edge-orbm merge`"""
+
+from pathlib import Path
+
+import click
+
+from edge_orbm.cli._files import refuse_overwrite
+from edge_orbm.cli._models import asset_option, open_monitor
+from edge_orbm.cli._terminal import printable
+
+
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=Path)
+@asset_option
+@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
+def command(models: tuple[Path, ...], asset: str | None, output: Path) -> None:
+    """Combine monitors of like machines into one, with no raw data.
+
+    \b
+    Example:
+      edge-orbm merge a.orbm b.orbm c.orbm -o fleet.orbm
+      edge-orbm run --initial fleet.orbm --state state
+    """
+    from edge_orbm.models.merging import merge
+
+    refuse_overwrite(output, models)
+    merged = merge([open_monitor(model, asset) for model in models])
+    merged.save(output)
+    summary = f"Merged {len(models)} monitors that had learned {merged.learned:,} rows"
+    click.echo(printable(f"{summary}. Wrote {output}."))

@@ -1,0 +1,125 @@
+"""One monitor from several, with no raw data: what they learned is sums, and sums add."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_orbm.errors import InputError
+from edge_orbm.kernels.monitor import layout as at
+from edge_orbm.kernels.monitor import tuning
+from edge_orbm.kernels.monitor.regimes import merge_regimes
+from edge_orbm.models.memory import Memory
+from edge_orbm.models.monitor import Monitor
+
+_SUMMED = (at.SAMPLES, at.LEARNED, at.STUDIED, at.MASS)
+_AVERAGED = (at.SCORE_MEAN, at.SCORE_TAIL, at.THRESHOLD, at.TYPICAL_DISTANCE, at.JITTER, at.PRICE)
+
+
+class _Part:
+    """One monitor's knowledge in the sensors' own units, and in the merged order of channels."""
+
+    def __init__(self, monitor: Monitor, channels: list[str]) -> None:
+        order = [monitor.channels.index(name) for name in channels]
+        memory = monitor.memory
+        self.s, self.t = memory.s, memory.rows[:, order].astype(np.float64)
+        self.scale = 1 / self.t[at.GAIN]
+        # The mass that counts for each channel, which is none where the sensor was absent.
+        self.mass = np.where(self.t[at.SEEN] > tuning.WARM_UP, self.s[at.MASS], 1e-9)
+        self.mean = self.t[at.ORIGIN] + self.t[at.BIAS] * self.scale
+        covariance = np.linalg.inv(memory.precision())[np.ix_(order, order)]
+        covariance *= np.outer(*[self.scale * (self.t[at.SEEN] > tuning.WARM_UP)] * 2)
+        self.scatter = covariance * self.s[at.MASS]
+        centres, noises, self.visits = memory.regimes()
+        self.centres = self.t[at.ORIGIN] + centres[:, order] * self.scale
+        self.noises = noises[:, order] * self.scale**2
+
+
+def merge(monitors: Sequence[Monitor]) -> Monitor:
+    """A monitor that knows what each of `monitors` knows, with the first one's settings."""
+    _check(monitors)
+    first = monitors[0]
+    merged = Monitor(**first.to_snapshot().meta["options"], sensitivity=first.sensitivity)
+    parts = [_Part(monitor, first.channels) for monitor in monitors]
+    s, studied = merged.memory.s, [part.s[at.STUDIED] for part in parts]
+    for place in _SUMMED:
+        s[place] = sum(part.s[place] for part in parts)
+    for place in _AVERAGED:
+        s[place] = np.average([part.s[place] for part in parts], weights=studied)
+    s[at.PARKS] = max(part.s[at.PARKS] for part in parts)
+    _merge_channels(parts, merged.memory)
+    _merge_networks(parts, merged.memory)
+    _merge_regimes(parts, merged.memory)
+    merged.finish_learning()
+    return merged
+
+
+def _check(monitors: Sequence[Monitor]) -> None:
+    if not monitors:
+        raise InputError("there are no monitors to merge")
+    for number, monitor in enumerate(monitors, 1):
+        if different := sorted(set(monitor.channels) ^ set(monitors[0].channels)):
+            raise InputError(
+                f"monitors 1 and {number} have different channels: only one of them has "
+                f"{', '.join(map(repr, different[:5]))}{' and more' if different[5:] else ''}"
+            )
+        if not monitor.memory.s[at.READY]:
+            raise InputError(f"monitor {number} is still learning")
+
+
+def _merge_channels(parts: list[_Part], memory: Memory) -> None:
+    t, every = memory.rows, np.array([part.t[: at.PREVIOUS] for part in parts])
+    seen = every[:, at.SEEN] > tuning.WARM_UP
+    t[: at.PREVIOUS] = np.take_along_axis(every, every[:, [at.SEEN]].argmax(0)[None], 0)[0]
+    for row in (at.SEEN, at.RISES, at.FALLS):
+        t[row] = every[:, row].sum(0)
+    for row in (at.SPREAD, at.SPREAD_QUICK, at.SPREAD_SLOW, at.SPREAD_BAND):
+        t[row] = np.average(every[:, row], 0, [part.mass for part in parts])
+    t[at.LOW] = np.where(seen, every[:, at.LOW], t[at.LOW]).min(0)
+    t[at.HIGH] = np.where(seen, every[:, at.HIGH], t[at.HIGH]).max(0)
+    t[at.USED] = np.where(seen, every[:, at.USED], t[at.USED]).min(0)
+    # A value at which one of them rests is a long run to the others.
+    rests_elsewhere = np.where(every[:, at.REST] == t[at.REST], 0, every[:, at.REST_RUN])
+    t[at.LONGEST_RUN] = np.maximum(every[:, at.LONGEST_RUN], rests_elsewhere).max(0)
+    limit = t[at.LONGEST_RUN] * tuning.STUCK_FACTOR + tuning.STUCK_MARGIN
+    t[at.STUCK_AFTER] = np.where(np.isfinite(every[:, at.STUCK_AFTER]).any(0), limit, np.inf)
+
+
+def _merge_networks(parts: list[_Part], memory: Memory) -> None:
+    """Pool the covariances, and take their strongest directions as the neurons."""
+    s, t = memory.s, memory.rows
+    mean = np.average([part.mean for part in parts], 0, [part.mass for part in parts])
+    apart = [(part.mean - mean) * np.sqrt(part.mass) for part in parts]
+    covariance = sum(p.scatter + np.outer(d, d) for p, d in zip(parts, apart, strict=True))
+    covariance = covariance / s[at.MASS]
+    floor = t[at.FLOOR].astype(np.float64) / t[at.GAIN]
+    scale = np.maximum(np.sqrt(np.diag(covariance)), floor)
+    scale = np.where(scale > 0, scale, 1)
+    t[at.ORIGIN], t[at.GAIN], t[at.FLOOR] = mean, 1 / scale, floor / scale
+    t[at.BIAS] = t[at.AVERAGE] = t[at.BEFORE] = 0
+    t[at.VARIANCE] = np.diag(covariance) / scale**2
+    t[at.RIDGE] = (tuning.RIDGE_SHARE + t[at.FLOOR] ** 2) * s[at.MASS]
+
+    strengths, directions = np.linalg.eigh(covariance / np.outer(scale, scale))
+    strengths, directions = np.maximum(strengths, tuning.RIDGE_SHARE)[::-1], directions.T[::-1]
+    s[at.NEURONS] = neurons = int(s[at.CAPACITY])
+    s[at.LEFTOVER] = strengths[neurons:].mean() if neurons < len(scale) else tuning.RIDGE_SHARE
+    memory.weights[:] = directions[:neurons]
+    memory.covariance[:] = np.diag(1 / (strengths[:neurons] * s[at.MASS]))
+    t[at.PRECISION] = np.diag(memory.precision())
+
+
+def _merge_regimes(parts: list[_Part], memory: Memory) -> None:
+    s, t = memory.s, memory.rows
+    for part in parts:
+        absent: NDArray[Any] = part.t[at.SEEN] <= tuning.WARM_UP
+        for centre, noise, visits in zip(part.centres, part.noises, part.visits, strict=True):
+            place = int(s[at.REGIME_COUNT])
+            if place == at.REGIMES:
+                place = merge_regimes(s, memory.t, memory.u)
+            else:
+                s[at.REGIME_COUNT] += 1
+            t[at.CENTRES + place] = np.where(absent, 0, (centre - t[at.ORIGIN]) * t[at.GAIN])
+            t[at.NOISES + place] = np.where(absent, 1, noise * t[at.GAIN].astype(np.float64) ** 2)
+            memory.u[at.VISITS, place] = visits
