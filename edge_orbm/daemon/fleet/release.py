@@ -11,13 +11,14 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from edge_orbm.daemon.runner import LISTENED_BYTES as MAX_BYTES
+from edge_orbm.daemon.runner import LISTENED_BYTES
 from edge_orbm.errors import InputError
 from edge_orbm.runtime import Runtime, unpack_vectors
 
 MAGIC = b"edge-orbm model\n"
 BODY = len(MAGIC) + 64
 FORMAT = 1
+MAX_BYTES = LISTENED_BYTES
 
 # For each kind of model that can be followed: the outputs that a follower reads. The test vectors
 # must hold the first.

@@ -46,7 +46,7 @@ def publish(
 def _retained_version(broker: Broker, keys: Sequence[Ed25519PublicKey], group: str) -> int:
     with suppress(Refused, BrokerError):  # a login that may only write is no reason to stop
         for message in listen(broker, [topic(group)], LOOK_SECONDS):
-            return verify(message.payload, keys, group).version
+            return verify(bytes(message.payload), keys, group).version
     return 0
 
 

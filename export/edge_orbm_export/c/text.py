@@ -22,7 +22,7 @@ def number(value: Any) -> str:
     if value.dtype.kind != "f":
         return str(int(value))
     if np.isfinite(value):
-        return str(value) + "f" * (value.dtype == np.float32)
+        return f"{value!s}f" if value.dtype == np.float32 else str(value)
     return "NAN" if np.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
 
 

@@ -1,0 +1,114 @@
+"""The engine with a follower as its scorer, against the kernels."""
+
+import json
+
+import numpy as np
+import pytest
+
+from daemon_support import received
+from edge_orbm import Classifier, InputError
+from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.engine import Checkpoint, Engine
+from edge_orbm.daemon.fleet.follower import Follower
+from edge_orbm.daemon.records import Action, Configured, pack, unpack
+from edge_orbm.ingest.rows import Rows
+from edge_orbm.simulator import fly
+from edge_orbm.verdict import STATES
+from fleet_support import CHANNELS, assert_close, faulty_flight, monitor, release
+
+FLIGHT = faulty_flight()
+
+
+def configure(engine, model):
+    engine.apply(Configured(load_config().settings(model)))
+    return engine
+
+
+def following(model):
+    return configure(Engine(Follower, "test"), model)
+
+
+def feed(engine, start, stop, columns=slice(None), names=None):
+    """Rows of the flight as one message. Returns the state topic's payload."""
+    time, rows = FLIGHT.time[start:stop], FLIGHT.rows[start:stop, columns]
+    batch = {"channels": names or CHANNELS[columns], "time": time.tolist(), "rows": rows.tolist()}
+    engine.apply(received([json.dumps(batch).encode()], now=float(time[-1])))
+    assert engine.counts.failed == 0
+    return engine.asset("pump").report()
+
+
+def events(engine):
+    return [event.event for event in engine.outbox.events]
+
+
+def test_states_and_scores_are_the_kernels_with_held_values_and_an_off_spell():
+    model, rows = monitor(running="rpm > 1200"), FLIGHT.rows.copy()
+    held = np.zeros(rows.shape, bool)
+    rows[300:700, 1], held[301:700, 1] = rows[300, 1], True
+    wanted = model.score_many(rows, held)
+    assert (wanted.state != model.score_many(rows).state).any() and len(set(wanted.state)) == 3
+
+    scorer, states, scores = Follower(CHANNELS, release(model)), [], []
+    for at in range(len(rows)):
+        scorer.advance(Rows("pump", (), [0.0], rows[at : at + 1], held[at : at + 1]))
+        states.append(STATES.index(scorer.state))
+        scores.append(scorer.score)
+    assert states == wanted.state.tolist()
+    assert_close(np.array(scores), wanted.score)
+
+
+def test_channels_are_matched_by_name_and_an_absent_one_is_reported():
+    engine = following(release(monitor()))
+    report = feed(engine, 0, 1800, columns=slice(-2, None, -1))
+    assert (report["missing"], report["samples"]) == ([CHANNELS[-1]], 1800)
+    assert events(engine) == ["raised", "cleared"]
+    worst = engine.outbox.events[0].channels[0]
+    assert worst.name == "egt_3" and worst.value - worst.expected == pytest.approx(-120, abs=30)
+
+
+def test_an_asset_that_cannot_be_judged_is_never_called_normal():
+    engine, strangers = following(None), {"columns": slice(2), "names": ["a", "b"]}
+    report = feed(engine, 0, 10, **strangers)
+    assert (report["state"], report["problem"]) == ("learning", "no model has arrived yet")
+    report = feed(configure(engine, release(monitor())), 10, 20, **strangers)
+    assert report["state"] == "learning" and "none of the model's channels" in report["problem"]
+
+
+def test_a_swap_loses_no_row_and_keeps_an_open_alarm():
+    engine = following(release(monitor()))
+    assert feed(engine, 0, 900)["state"] == "alarm"
+    report = feed(configure(engine, release(monitor(rule="cd"), 2)), 900, 1000)
+    assert (report["state"], report["model"], events(engine)) == ("alarm", 2, ["raised"])
+    assert feed(engine, 1000, 1800)["samples"] == 1800
+    assert events(engine) == ["raised", "cleared"]
+
+
+def test_a_checkpoint_and_a_restart_change_nothing():
+    model = release(monitor())
+    engine, restored = following(model), Engine(Follower, "test")
+    before = feed(engine, 0, 801)
+    restored.restore(unpack(pack(engine.checkpoint()), Checkpoint))
+    assert configure(restored, model).asset("pump").report() == before
+    assert feed(restored, 801, 1200) == feed(engine, 801, 1200)
+    assert restored.outbox.events == engine.outbox.events
+
+
+def test_a_classifier_publishes_its_label():
+    rows = fly(0).rows
+    phases = np.where(rows[:, CHANNELS.index("airspeed")] > 40, "flying", "taxiing")
+    model = Classifier.for_table(CHANNELS, units=16).fit(rows, phases)
+    engine = following(release(model))
+    assert feed(engine, 0, 100)["label"] == "taxiing"
+    report = feed(engine, 100, 600)
+    assert (report["label"], report["state"], report["samples"]) == ("flying", "normal", 600)
+    wanted = model.predict_proba(FLIGHT.rows[599:600]).max()
+    assert report["probability"] == pytest.approx(wanted, abs=1e-3)
+
+
+def test_an_operator_can_acknowledge_but_not_teach():
+    engine = following(release(monitor()))
+    feed(engine, 0, 900)
+    engine.apply(Action(0, "acknowledge", "pump"))
+    assert engine.asset("pump").report()["acknowledged"]
+    with pytest.raises(InputError, match="does not learn"):
+        engine.apply(Action(0, "accept", "pump"))
