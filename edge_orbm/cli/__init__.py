@@ -16,10 +16,17 @@ INTERRUPTED = 130
 # Top-level module -> the extra that installs it.
 EXTRAS = {
     "amqtt": "demo",
+    "cryptography": "fleet",
     "distributed": "cluster",
+    "flask": "ui",
+    "matplotlib": "papers",
     "prometheus_client": "metrics",
     "scipy": "mat",
     "serial": "serial",
+    "skimage": "papers",
+    "sklearn": "papers",
+    "waitress": "ui",
+    "werkzeug": "ui",
 }
 
 
