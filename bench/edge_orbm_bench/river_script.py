@@ -16,7 +16,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 def main(port: int, qos: int, every: int) -> None:
     from river import anomaly, preprocessing
 
-    model: Any = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)  # type: ignore[no-untyped-call]
+    model: Any = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
     seen = count(1)
 
     def on_message(_client: object, _userdata: object, message: mqtt.MQTTMessage) -> None:
@@ -28,10 +28,10 @@ def main(port: int, qos: int, every: int) -> None:
             print(flush=True)
 
     client = mqtt.Client(CallbackAPIVersion.VERSION2)
-    client.on_connect = lambda *_: client.subscribe("sensors/+", qos)
     client.on_subscribe = lambda *_: print(flush=True)
     client.on_message = on_message
     client.connect("127.0.0.1", port)
+    client.subscribe("sensors/+", qos)
     client.loop_forever()
 
 

@@ -53,7 +53,7 @@ def soak(
     unharmed.apply(Configured(load_config(monitor={"learn_for": LEARN_FOR}).settings()))
     with rig.mosquitto(folder) as broker, Publisher(broker) as publisher, ExitStack() as life:
         listener, _ = connect(broker)
-        listener.on_message = lambda _, __, message: heard.append(message.payload)
+        listener.on_message = lambda _, __, message: heard.append(bytes(message.payload))
         listener.subscribe("orbm/asset/+/alarm", 1)
         listener.loop_start()
         process = life.enter_context(rig.daemon(broker, state, "--learn-for", LEARN_FOR))

@@ -63,13 +63,13 @@ class Asset:
         if self._columns is not None:
             rows = _select(rows, self._columns)
         while True:
-            proving = ledger.unproven and self._state != "off"
-            taken = scorer.advance(_part(rows, slice(1)) if proving else rows)
+            alone = not ledger.samples or (ledger.unproven and self._state != "off")
+            taken = scorer.advance(_part(rows, slice(1)) if alone else rows)
             ledger.samples += taken
             ledger.time = float(rows.time[taken - 1])
             if (score := scorer.score) > self.peak:
                 self.peak = score
-            if proving or scorer.state != self._state:
+            if alone or scorer.state != self._state:
                 self._judge()
             if taken == len(rows.time):
                 return
@@ -99,7 +99,7 @@ class Asset:
                 ledger.unproven -= 1
             if not ledger.unproven:
                 self._emit(alarm, reason)
-        if self._shown() != before:
+        if self._shown() != before or ledger.samples == 1:
             self._on_change(self)
 
     def tick(self, now: float) -> None:

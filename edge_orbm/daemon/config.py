@@ -79,12 +79,17 @@ def _read(path: Path) -> Table:
         table = tomllib.loads(str(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
-    # Paths are relative to the file, so that it means the same from any working directory.
     for holder in (table, table.get("broker")):
-        for key, value in holder.items() if isinstance(holder, dict) else ():
-            if isinstance(value, str) and (key in ("state", "initial") or key.endswith("_file")):
-                holder[key] = str(path.parent / Path(value).expanduser())
+        if isinstance(holder, dict):
+            _anchor_paths(holder, path.parent)
     return table
+
+
+def _anchor_paths(table: Table, folder: Path) -> None:
+    """So that a file means the same from any working directory."""
+    for key, value in table.items():
+        if isinstance(value, str) and (key in ("state", "initial") or key.endswith("_file")):
+            table[key] = str(folder / Path(value).expanduser())
 
 
 def _check_keys(value: object, kind: inspect.Type, place: str) -> None:
@@ -112,7 +117,7 @@ def _suggestion(key: str, known: list[str]) -> str:
     homes = {"[broker]": Broker, "[[input]]": Input, "[limits]": Limits}
     homes |= {"[monitor]": MonitorSettings, "no table, at the top of the file": Config}
     for home, struct in homes.items():
-        if key in struct.__struct_encode_fields__:  # type: ignore[attr-defined]
+        if key in struct.__struct_encode_fields__:
             return f"it belongs in {home}"
     if close := difflib.get_close_matches(key.lower(), known, 1):
         return f"did you mean {close[0]!r}?"

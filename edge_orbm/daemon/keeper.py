@@ -3,6 +3,7 @@
 import logging
 from math import inf
 
+from edge_orbm.broker import RECEIVE_MAXIMUM
 from edge_orbm.daemon.records import NewSession, Received, Record, Tick, pack
 from edge_orbm.daemon.recovery import recover
 from edge_orbm.daemon.scorer import Scorer
@@ -15,8 +16,7 @@ COMMIT_BYTES = 1 << 20
 CHECKPOINT_SECONDS = 3600.0
 CHECKPOINT_BYTES = 32 << 20  # of messages, which bounds the journal and the time to replay it
 MESSAGE_BYTES = 200  # what a message weighs besides its payload, in memory and in time to replay
-# Silence that suggests a full window: longer if we asked for a wide one (MQTT 5).
-SILENCE_SECONDS = {False: 0.002, True: 0.05}
+SILENCE_SECONDS = 0.05  # suggests that the broker has not granted the wide window that we asked for
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +73,7 @@ class Keeper:
 
         `drained` says that all that the broker has sent has been read.
         """
-        full = len(self.window.ids) >= COMMIT_COUNT or (drained and clock >= self._full_at())
-        timed = clock >= self._commit_at
+        full, timed = self._is_full(clock, drained), clock >= self._commit_at
         large = self._count >= COMMIT_COUNT or self._bytes >= COMMIT_BYTES
         if not (full or timed or large or self._urgent or clock >= self._checkpoint_at):
             return []
@@ -83,7 +82,7 @@ class Keeper:
             self.checkpoint(clock)
         if self.problem:
             # The broker keeps what we do not acknowledge. Let go only when scoring would stop.
-            if not (full or (timed and not self._wide)):
+            if not (self._is_full(clock, drained) or (timed and not self._wide)):
                 return []
             self.unsaved += len(self.window.ids)
         return self.window.empty(clock, maybe_full=full or timed)
@@ -119,9 +118,14 @@ class Keeper:
         self.problem, self._journalled = None, 0
         self._checkpoint_bytes = max(CHECKPOINT_BYTES, 8 * len(data))
 
+    def _is_full(self, clock: float, drained: bool) -> bool:
+        most = RECEIVE_MAXIMUM // 2 if self.problem else COMMIT_COUNT
+        return len(self.window.ids) >= most or (drained and clock >= self._full_at())
+
     def _full_at(self) -> float:
-        patient = self.problem and self._wide
-        return self.window.full_at(COMMIT_SECONDS if patient else SILENCE_SECONDS[self._wide])
+        if not self._wide:  # MQTT 3.1.1: every message that waits eats into the broker's queue
+            return self.window.full_at(0)
+        return self.window.full_at(COMMIT_SECONDS if self.problem else SILENCE_SECONDS)
 
     def _fail(self, error: OSError, clock: float) -> None:
         problem = error.strerror or str(error)

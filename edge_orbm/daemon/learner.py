@@ -138,7 +138,7 @@ class Learner:
 
     def facts(self) -> dict[str, Any]:
         monitor = self._monitor
-        facts = {
+        facts: dict[str, Any] = {
             "neurons": monitor.n_hidden,
             "progress": self._progress(),
             "paused": monitor.paused,

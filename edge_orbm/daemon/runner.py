@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 CHORE_SECONDS = 0.25
 NAP_SECONDS = 0.004  # lets messages gather, since waking costs more than scoring one
 SETTLE_SECONDS = 2.0  # for a new connection's backlog to begin arriving
+BEHIND_SECONDS = 10.0  # the longest that a backlog holds time back
 GOODBYE_SECONDS = 2.0
 LISTENED_BYTES = 16 << 20
 
@@ -52,7 +53,8 @@ class Daemon:
         self.process = Process()
         self.facts: dict[str, Any] = {}  # further fields for the health topic
         self._config, self._listeners = config, listeners or {}
-        config.broker.login(), config.broker.tls()  # a wrong path is an error now, not a retry
+        config.broker.login()  # a wrong path is an error now, and not a reason to try again
+        config.broker.tls()
         store = Store(Path(config.state))
         store.claim()
         self.keeper = Keeper(store, scorers, time.monotonic())
@@ -67,7 +69,7 @@ class Daemon:
         self._connection: Connection | None = None
         self._server: control.Server | None = None
         self._metrics: Metrics | None = None
-        self._chores_at = self._tick_at = -inf
+        self._chores_at = self._tick_at = self._ticked = -inf
         self._backlog_seconds = 0.0
 
     def configure(self, model: bytes | None) -> None:
@@ -200,11 +202,8 @@ class Daemon:
             notify("WATCHDOG=1")
             if self._metrics:
                 self._metrics.status = self._desk.status()
-            # Time must not close rows whose other samples still wait in the broker.
-            settled = (
-                connection and connection.wire.drained and clock - connection.since > SETTLE_SECONDS
-            )
-            if settled and not self.keeper.window.is_cycling(clock):
+            if self._may_tick(clock):
+                self._ticked = clock
                 self.keeper.apply(Tick(now), clock)
         self._desk.histories.look(self.engine.assets, clock)
         if connection and connection.subscribed:
@@ -213,6 +212,13 @@ class Daemon:
             self._announcer.offer(self._health_topic, self.health(), clock)
             for topic, payload in self.engine.intake.take_replies():
                 connection.publish(topic, payload, retain=False)
+
+    def _may_tick(self, clock: float) -> bool:
+        """Time should not close rows whose other samples still wait in the broker."""
+        if not (connection := self._connection) or clock - connection.since < SETTLE_SECONDS:
+            return False
+        behind = not connection.wire.drained or self.keeper.window.is_cycling(clock)
+        return not behind or clock - max(self._ticked, connection.since) > BEHIND_SECONDS
 
     def _say_goodbye(self) -> None:
         deadline = time.monotonic() + GOODBYE_SECONDS

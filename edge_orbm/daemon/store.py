@@ -25,6 +25,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.origin = ""
+        self._unwritten: bytes | None = None  # a new identity
         self._journal = Journal(folder / "journal.sqlite")
         self._lock: int | None = None
 
@@ -39,11 +40,10 @@ class Store:
             raise InputError(f"another daemon is already running on {self.folder}") from None
         self._lock = lock
         try:
-            self._identity = (self.folder / "identity").read_bytes()
+            identity = (self.folder / "identity").read_bytes()
         except FileNotFoundError:
-            self._identity = os.urandom(16).hex().encode()
-        self.origin = hashlib.sha256(self._identity).hexdigest()[:16]
-        self._identified = False
+            identity = self._unwritten = os.urandom(16).hex().encode()
+        self.origin = hashlib.sha256(identity).hexdigest()[:16]
         with suppress(OSError):  # drafts that a power cut left
             for draft in self.folder.glob(".checkpoint-*"):
                 draft.unlink()
@@ -105,10 +105,10 @@ class Store:
         return path
 
     def _identify(self) -> None:
-        if not self._identified:
-            if not (path := self.folder / "identity").exists():
-                write_atomically(path, self._identity)
-            self._identified = True
+        """Part of each write, so that a full disk at the first start is no special case."""
+        if self._unwritten:
+            write_atomically(self.folder / "identity", self._unwritten)
+            self._unwritten = None
 
     def _path(self, number: int) -> Path:
         return self.folder / f"checkpoint-{number:012}"

@@ -106,7 +106,7 @@ def test_events_name_the_channel_and_their_episode(pump):
     assert raised.channels[0].value - raised.channels[0].expected > 15
     assert raised.id == raised.episode == cleared.episode != cleared.id
     states = [report["state"] for _, report in pump.engine.changes]
-    assert states[-3:] == ["normal", "alarm", "normal"]
+    assert states == ["learning", "normal", "alarm", "normal"]
 
 
 @pytest.mark.parametrize("interruption", ["gap", "off", "silence", "rollback", "shelve"])

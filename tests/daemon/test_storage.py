@@ -120,6 +120,21 @@ def test_an_idle_daemon_does_not_commit(keeper):
     assert list(keeper.store.batches(0)) == before
 
 
+def test_a_full_disk_leaves_messages_with_the_broker_until_it_stalls(keeper, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    keeper.connected(True, True, 0)
+    for write in ("append", "write_checkpoint"):
+        monkeypatch.setattr(keeper.store, write, full)
+    assert deliver(keeper, range(1, 101), 1) == keeper.settle(2) == []
+    assert keeper.problem == "No space left on device"
+    assert len(keeper.settle(11)) == keeper.unsaved == 100
+    assert deliver(keeper, [101], 12) == []
+    monkeypatch.undo()
+    assert (keeper.settle(22), keeper.problem) == ([101], None)
+
+
 def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper):
     assert deliver(keeper, [1, 2, 3], 100) == []
     assert keeper.settle(109) == []
