@@ -136,6 +136,7 @@ def test_a_full_disk_leaves_messages_with_the_broker_until_it_stalls(keeper, mon
 
 
 def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper):
+    keeper.connected(True, True, 0)
     assert deliver(keeper, [1, 2, 3], 100) == []
     assert keeper.settle(109) == []
     assert keeper.settle(110) == [1, 2, 3]
