@@ -24,7 +24,7 @@ class MLPHead:
     classes: Labels
     network: mlp.Perceptron
 
-    def scores(self, features: Floats) -> NDArray[Any]:
+    def scores(self, features: Floats) -> Any:
         return self.network.scores(features)
 
     def to_snapshot(self) -> Snapshot:

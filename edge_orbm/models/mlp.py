@@ -27,9 +27,10 @@ class Perceptron(NamedTuple):
     output_weights: Floats
     output_bias: Floats
 
-    def scores(self, features: Floats) -> Floats:
-        hidden = sigmoid_layer(features - self.centre, self.hidden_weights, self.hidden_bias)
-        return hidden @ self.output_weights + self.output_bias
+    def scores(self, features: Floats) -> Any:
+        """In float64: in float32, BLAS rounds a row differently by its place among the others."""
+        drive = (features - self.centre).astype(np.float64) @ self.hidden_weights + self.hidden_bias
+        return (np.tanh(drive / 2) + 1) / 2 @ self.output_weights + self.output_bias
 
 
 def train(

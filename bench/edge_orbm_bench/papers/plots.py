@@ -41,6 +41,8 @@ def novelty_sweep(folder: Path, curves: dict[float, Array]) -> None:
             growth.plot(curve[:, 0], curve[:, 1])
         error.set(xlabel="samples", ylabel="RMSE on held-out rows")
         growth.set(xlabel="samples", ylabel="neurons", yscale="log")
+        for axes in (error, growth):
+            axes.locator_params("x", nbins=4)
         error.figure.legend(title="novelty", loc="outside right center")
 
 
