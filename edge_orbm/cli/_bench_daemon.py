@@ -28,6 +28,9 @@ def daemon(messages: int, folder: str, as_json: bool) -> None:
     """The daemon's throughput, memory, start-up and writes. Needs Mosquitto.
 
     With River installed, a paho + json + River script gets the same messages.
+
+    \b
+    edge-orbm bench daemon --folder /var/tmp
     """
     from edge_orbm_bench.daemon import measure
 
@@ -60,6 +63,9 @@ def soak(rows: int, assets: int, kills: int, folder: str, as_json: bool) -> None
     """Kill the daemon under load, and check that nothing is lost or doubled. Needs Mosquitto.
 
     With --kills 0 it shows how much the daemon's memory grows.
+
+    \b
+    edge-orbm bench soak --rows 1000000 --kills 5
     """
     import msgspec
 
@@ -80,7 +86,11 @@ def soak(rows: int, assets: int, kills: int, folder: str, as_json: bool) -> None
 @click.option("--seeds", type=COUNT, default=1000, show_default=True)
 @json_option
 def crashes(seeds: int, as_json: bool) -> None:
-    """Check the daemon's promises under simulated crashes, disk errors and clock jumps."""
+    """Check the daemon's promises under simulated crashes, disk errors and clock jumps.
+
+    \b
+    edge-orbm bench crashes --seeds 100
+    """
     from edge_orbm_bench.crashes import BrokenPromise, simulate
 
     logging.disable()

@@ -42,7 +42,10 @@ class Connection:
         client.on_publish = self._on_publish
         client.on_disconnect = self._on_disconnect
 
-    def subscribe(self, filters: list[str]) -> None:
+    def subscribe(self, listened: list[str], inputs: list[str]) -> None:
+        """What is retained on a listened topic comes again on every connection."""
+        filters = [*listened, *inputs]
+
         def on_subscribe(_: Client, __: Any, ___: int, codes: list[ReasonCode], ____: Any) -> None:
             self.subscribed, self.problem = True, refusals(filters, codes)
             if self.problem:
@@ -59,7 +62,9 @@ class Connection:
             self._client.unsubscribe(stale)
         if self._client.protocol == V5:
             once = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
-            self._client.subscribe([(name, once) for name in filters])
+            self._client.subscribe(
+                [(f, SubscribeOptions(1) if f in listened else once) for f in filters]
+            )
         else:
             self._client.subscribe([(name, 1) for name in filters])
 

@@ -42,6 +42,7 @@ class Daemon:
     """Creating one claims the state directory and recovers what it holds.
 
     `listeners` maps further topics, under `orbm/model/`, to functions that take their payloads.
+    `kind` is the command that the directory belongs to.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Daemon:
         config: Config,
         scorers: type[Scorer],
         listeners: Mapping[str, Callable[[bytes], None]] | None = None,
+        kind: str = "run",
     ) -> None:
         self.process = Process()
         self.facts: dict[str, Any] = {}  # further fields for the health topic
@@ -56,7 +58,7 @@ class Daemon:
         config.broker.login()  # a wrong path is an error now, and not a reason to try again
         config.broker.tls()
         store = Store(Path(config.state))
-        store.claim()
+        store.claim(kind)
         self.keeper = Keeper(store, scorers, time.monotonic())
         self.engine = self.keeper.engine
         host = re.sub(r"[^\w-]", "-", socket.gethostname().partition(".")[0])
@@ -165,7 +167,7 @@ class Daemon:
             self.keeper.connected(resumed, wide, clock)
             largest = max(self._config.limits.payload_bytes, LISTENED_BYTES * bool(self._listeners))
             self._connection = Connection(client, self.keeper, largest, clock)
-            self._connection.subscribe([*self.engine.intake.filters, *self._listeners])
+            self._connection.subscribe(list(self._listeners), self.engine.intake.filters)
             self._announcer = Announcer(self._connection)
         return 0
 

@@ -14,6 +14,7 @@ from edge_orbm.daemon.records import Corrupt
 from edge_orbm.errors import InputError
 
 RECENT_KEPT, DAILY_KEPT, CORRUPT_KEPT = 5, 7, 6
+KINDS = ("run", "follow")
 
 
 class Store:
@@ -29,9 +30,22 @@ class Store:
         self._journal = Journal(folder / "journal.sqlite")
         self._lock: int | None = None
 
-    def claim(self) -> None:
+    def require(self, kind: str) -> None:
+        """Refuse a directory of another command's, whose journal would mean something else."""
+        for other in set(KINDS) - {kind}:
+            if (self.folder / "identity").read_bytes().startswith(other.encode()):
+                owner = f"another kind of daemon, `edge-orbm {other}`"
+                raise InputError(f"{self.folder} belongs to {owner}")
+
+    def claim(self, kind: str = "run") -> None:
         """Become the directory's only writer, creating it if need be."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        try:
+            self.require(kind)
+            identity = (self.folder / "identity").read_bytes()
+        except FileNotFoundError:
+            identity = self._unwritten = f"{kind} {os.urandom(16).hex()}".encode()
+        self.origin = hashlib.sha256(identity).hexdigest()[:16]
         lock = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -39,11 +53,6 @@ class Store:
             os.close(lock)
             raise InputError(f"another daemon is already running on {self.folder}") from None
         self._lock = lock
-        try:
-            identity = (self.folder / "identity").read_bytes()
-        except FileNotFoundError:
-            identity = self._unwritten = os.urandom(16).hex().encode()
-        self.origin = hashlib.sha256(identity).hexdigest()[:16]
         with suppress(OSError):  # drafts that a power cut left
             for draft in self.folder.glob(".checkpoint-*"):
                 draft.unlink()

@@ -24,6 +24,9 @@ def _replay(path: Path, asset: str | None) -> bytes:
     from edge_orbm.daemon.recovery import recover
     from edge_orbm.daemon.store import Store
 
-    if not (path / "identity").exists():
-        raise InputError(f"{path} is not a daemon's state directory")
-    return recover(Store(path), Learner).engine.asset(asset).scorer.export()
+    store = Store(path)
+    try:
+        store.require("run")
+    except FileNotFoundError:
+        raise InputError(f"{path} is not a daemon's state directory") from None
+    return recover(store, Learner).engine.asset(asset).scorer.export()

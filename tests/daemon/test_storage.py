@@ -102,6 +102,11 @@ def test_a_newer_format_is_refused_and_left_alone(killed):
     assert newest.exists()
 
 
+def test_a_follower_cannot_take_the_directory(killed):
+    with pytest.raises(InputError, match="another kind of daemon, `edge-orbm run`"):
+        Store(killed).claim("follow")
+
+
 def test_disk_use_is_bounded(keeper, monkeypatch):
     monkeypatch.setattr(keeping, "CHECKPOINT_BYTES", 1)
     keeper.checkpoint(0)
@@ -142,5 +147,5 @@ def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper)
     assert keeper.settle(110) == [1, 2, 3]
     assert deliver(keeper, [4, 5, 6], 110.01) == [4, 5, 6]  # a window of 3, refilled at once
     assert deliver(keeper, range(7, 27), 200) == []
-    assert keeper.settle(200.01) == list(range(7, 27))
-    assert deliver(keeper, range(27, 47), 200.02) == list(range(27, 47))
+    assert keeper.settle(200.1) == list(range(7, 27))
+    assert deliver(keeper, range(27, 47), 200.11) == list(range(27, 47))
