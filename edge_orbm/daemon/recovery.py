@@ -72,8 +72,9 @@ def _restore(engine: Engine, store: Store, numbers: list[int]) -> int:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """What the journal holds was logged when it happened."""
-    logging.disable(logging.ERROR)
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.ERROR))
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
