@@ -55,7 +55,7 @@ class Following:
 
     def __init__(self, config: Config, keys: Sequence[Ed25519PublicKey], group: str) -> None:
         self._keys, self._group = keys, group
-        self.daemon = Daemon(config, Follower, {topic(group): self.consider})
+        self.daemon = Daemon(config, Follower, {topic(group): self.consider}, kind="follow")
         self.daemon.facts |= {"model": None, "models_refused": 0, "refusal": None}
         if not (kept := self.daemon.engine.settings.model):
             log.info("Waiting for a model on %s", topic(group))
