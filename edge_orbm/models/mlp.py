@@ -43,6 +43,8 @@ def train(
     shapes = [(width, units), (units,), (units, classes), (classes,)]
     parameters = [np.zeros(shape, np.float32) for shape in shapes]
     parameters[0][:] = random.normal(0, width**-0.5, shapes[0])
+    # Sigmoids with no bias are odd functions, and slow to learn an even one such as "out of band".
+    parameters[1][:] = random.normal(0, 1.5, units)
     # Drawing noise afresh would take longer than learning, so each batch gets a stretch of this.
     noise = random.standard_normal(16 * BATCH * width, np.float32)
     noise *= min(NOISE * width, MAX_NOISE)

@@ -91,6 +91,13 @@ def test_a_rare_class_in_raw_units_is_found(head):
     assert measure(labels, plain.predict(rows)).tpr < 0.6
 
 
+@pytest.mark.parametrize("rule", [lambda a, b: abs(a) > 1.5, lambda a, b: a * b > 0])
+def test_classes_that_no_line_separates_are_learned(rule):
+    seen, unseen = np.random.default_rng(0).normal(size=(2, 3000, 4))
+    model = Classifier.for_table(CHANNELS).fit(seen, rule(*seen.T[:2]))
+    assert measure(rule(*unseen.T[:2]), model.predict(unseen)).gmean > 0.94
+
+
 def test_a_rare_class_is_found_online():
     random = np.random.default_rng(0)
     labels = random.random(8000) < 0.03
