@@ -169,7 +169,14 @@ class OSELM(Model):
         return self.task == "regression"
 
     def _state(self) -> dict[str, Doubles]:
-        return {"neurons": self.neurons, "inputs": self._inputs[: elm.RAW], "book": self._book}
+        return {
+            "neurons": self.neurons,
+            "mean": self.mean,
+            "seen": self._inputs[elm.SEEN],
+            "samples": self._book[elm.SAMPLES, None],
+            "forgetting": self._book[elm.FORGETTING, None],
+            "ridge": self._book[elm.RIDGE, None],
+        }
 
     def _bind(self) -> None:
         """Set up what `learn_one` uses, which depends on the number of targets."""

@@ -188,6 +188,5 @@ class OnlineRBM(Encoder):
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
         rbm = cls(**snapshot.meta["settings"])
         rbm._causes = list(snapshot.meta["causes"])
-        for name, array in rbm.layer.state().items():
-            array[...] = snapshot.arrays[name]
+        rbm.layer.restore(snapshot.arrays)
         return rbm

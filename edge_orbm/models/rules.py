@@ -53,7 +53,7 @@ class Layer(ABC):
     advice: ClassVar[str]  # for a value outside them
 
     def __init__(self, settings: Settings, extra_hidden_rows: int = 0) -> None:
-        self.width = settings.n_visible
+        self.width, self.capacity = settings.n_visible, settings.max_hidden
         self.weights = aligned_zeros(padded(settings.max_hidden), padded(self.width))
         self.visible = aligned_zeros(layer.VISIBLE_ROWS, padded(self.width))
         self.visible[layer.RAW] = np.nan
@@ -88,13 +88,24 @@ class Layer(ABC):
 
     def latest_response(self) -> Floats:
         """To the sample just learned, with NaN for each neuron that does not exist yet."""
-        values: Floats = self.hidden[layer.ACTIVE, : int(self.book[layer.CAPACITY])].copy()
+        values: Floats = self.hidden[layer.ACTIVE, : self.capacity].copy()
         values[self.count :] = np.nan
         return values
 
     def state(self) -> Arrays:
-        """Views of all that is not scratch."""
-        return {"weights": self.weights, "visible": self.visible[: layer.RAW], "book": self.book}
+        """Views of all that has been learned, by name, so that snapshots outlive the layout."""
+        return {
+            "weights": self.weights[: self.capacity, : self.width],
+            "mean": self.mean,
+            "seen": self.visible[layer.SEEN, : self.width],
+            "ignored_adapted_added": self.book[: layer.ADDED + 1],
+            "count": self.book[layer.COUNT, None],
+            "draws": self.book[layer.DRAWS, None],
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        for name, view in self.state().items():
+            view[...] = arrays[name]
 
     def check(self, values: Floats) -> bool:
         """Refuse values outside the rule's limits. Returns whether none is missing."""
@@ -172,7 +183,12 @@ class CDLayer(Layer):
         return self.hidden[layer.BIAS, : self.count]
 
     def state(self) -> Arrays:
-        return super().state() | {"hidden_bias": self.hidden[layer.BIAS]}
+        bias = np.pad(self.hidden_bias, (0, self.capacity - self.count))  # without UNBORN
+        return super().state() | {"visible_bias": self.visible_bias, "hidden_bias": bias}
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        self.hidden_bias[:] = arrays["hidden_bias"][: self.count]
 
     def decode(self, features: Floats) -> Floats:
         return sigmoid_layer(features, self.live_weights, self.visible_bias)
@@ -221,10 +237,10 @@ class RLSLayer(Layer):
         self.begin_epoch()
 
     def state(self) -> Arrays:
-        return super().state() | {"covariance": self.covariance}
+        return super().state() | {"covariance": self.covariance[: self.capacity, : self.capacity]}
 
     def decode(self, features: Floats) -> Floats:
-        samples = self.book[: layer.COUNT].sum()
+        samples = self.book[: layer.ADDED + 1].sum()
         if self._inverse is None or self._inverse[0] != samples:
             weights = self.live_weights.astype(np.float64)
             inverse = np.linalg.pinv(weights @ weights.T, hermitian=True, rtol=1e-10) @ weights

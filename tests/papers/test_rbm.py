@@ -43,6 +43,7 @@ def test_a_full_layer_says_so_and_keeps_learning(rule):
 def test_an_empty_layer_gives_no_features(rule):
     rbm = OnlineRBM(24, rule)
     assert rbm.learn_one(np.full(24, np.nan)) is Action.IGNORE
+    assert all(np.isfinite(array).all() for array in rbm.to_snapshot().arrays.values())
     assert rbm.transform(ROWS).shape == (3000, 0)
     assert rbm.reconstruct(ROWS).shape == ROWS.shape
 
