@@ -27,6 +27,5 @@ def command(output: Path, stay: bool | None) -> None:
     """
     from edge_orbm.demo.story import tell
 
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)  # tidy up as for Ctrl-C
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
     tell(output, sys.stdin.isatty() and sys.stdout.isatty() if stay is None else stay)

@@ -12,20 +12,21 @@ from edge_orbm.verdict import Evidence
 TREND_POINTS = 480
 WIDEST = 256  # looks that one point of the trend may stand for: a day or more in all
 DETAIL_POINTS = 180
+STEADY_LOOKS = 60  # between changes of the channels shown, while nothing is wrong
 CHANNELS_A_SECOND = 3200  # how many the history may look at, over all assets
 
 
 class Detail(NamedTuple):
     """A few channels over the latest looks."""
 
-    names: list[str]
+    blamed: list[Evidence]
     times: NDArray[np.float64]
     readings: NDArray[np.float32]  # [look, value or expected, channel]
 
     def curves(self) -> dict[str, Any]:
         channels = [
-            {"name": name, "value": value, "expected": expected}
-            for name, (value, expected) in zip(self.names, self.readings.T.tolist(), strict=True)
+            {"name": each.name, "share": each.share, "value": value, "expected": expected}
+            for each, (value, expected) in zip(self.blamed, self.readings.T.tolist(), strict=True)
         ]
         return {"time": self.times.tolist(), "channels": channels}
 
@@ -44,8 +45,9 @@ class History:
         self._times = np.zeros(DETAIL_POINTS)
         self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
         self._looks = 0
-        self._learning = not asset.ledger.episodes  # whether `asset.peak` may be from learning
+        self._learning, asset.peak = asset.scorer.state == "learning", 0.0
         self._alarm = asset.ledger.episodes[-1].id if asset.ledger.episodes else None
+        self._suspects: list[Evidence] = []
         self._onset: Detail | None = None
         self._onset_looks = 0  # still to take
 
@@ -57,7 +59,10 @@ class History:
         if list(asset.scorer.channels) != self.channels:
             self.channels, self._looks = list(asset.scorer.channels), 0
             self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
-        seen = {e.name: (e.value, e.expected) for e in asset.scorer.explain(len(self.channels))}
+        evidence = asset.scorer.explain(len(self.channels))
+        if asset.scorer.score >= 1 or self._looks % STEADY_LOOKS == 0:
+            self._suspects = evidence[:CHANNELS_BLAMED]
+        seen = {each.name: (each.value, each.expected) for each in evidence}
         at = self._looks % DETAIL_POINTS
         self._times[at] = time
         self._detail[at].T[:] = [seen.get(name, (np.nan, np.nan)) for name in self.channels]
@@ -65,14 +70,13 @@ class History:
         self._follow_onset(asset)
 
     def curves(self, asset: Asset) -> dict[str, Any]:
-        """The trend, and detail of the channels that the open alarm or the latest row blames."""
-        blamed = asset.alarm.channels if asset.alarm else asset.scorer.explain(CHANNELS_BLAMED)
+        """The trend, and detail of the channels that the open alarm or a recent row blames."""
+        blamed = asset.alarm.channels if asset.alarm else self._suspects
         time, score, neurons = self._trend[: self._points].T.tolist()
-        is_past = not (self._onset_looks and asset.alarm)  # until then, the detail shows it
         return {
             "trend": {"time": time, "score": score, "neurons": neurons},
             "detail": self._latest(blamed).curves(),
-            "onset": self._onset.curves() if self._onset and is_past else None,
+            "onset": self._onset.curves() if self._onset else None,
         }
 
     def _take_peak(self, asset: Asset) -> float:
@@ -92,10 +96,10 @@ class History:
             )
 
     def _latest(self, blamed: list[Evidence]) -> Detail:
-        names = [evidence.name for evidence in blamed if evidence.name in self.channels]
+        blamed = [evidence for evidence in blamed if evidence.name in self.channels]
         order = np.arange(max(0, self._looks - DETAIL_POINTS), self._looks) % DETAIL_POINTS
-        columns = [self.channels.index(name) for name in names]
-        return Detail(names, self._times[order], self._detail[:, :, columns][order])
+        columns = [self.channels.index(evidence.name) for evidence in blamed]
+        return Detail(blamed, self._times[order], self._detail[:, :, columns][order])
 
     def _extend_trend(self, time: float, peak: float, neurons: int) -> None:
         trend = self._trend

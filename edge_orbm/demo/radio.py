@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from paho.mqtt.client import MQTTMessage
 
 from edge_orbm.broker import Broker, connect
 from edge_orbm.errors import InputError
@@ -17,6 +18,7 @@ Json = dict[str, Any]
 
 PATIENCE_SECONDS = 60.0
 MESSAGES_A_SECOND = 10
+MESSAGES_KEPT = 100  # of each topic
 
 
 class Missed(InputError):
@@ -29,7 +31,7 @@ class Radio:
         self._heard: dict[str, list[Json]] = defaultdict(list)
         self._sent: dict[str, int] = defaultdict(int)
         self._client, _ = connect(broker)
-        self._client.on_message = lambda _, __, message: self._keep(message.topic, message.payload)
+        self._client.on_message = self._keep
         self._client.subscribe("orbm/#", qos=1)
         self._client.loop_start()
 
@@ -62,8 +64,9 @@ class Radio:
         topic = f"orbm/asset/{asset}/alarm"
         return self._wait(topic, lambda event: event["event"] == kind and event["time"] >= since)
 
-    def _keep(self, topic: str, payload: bytes) -> None:
-        self._heard[topic] = [*self._heard[topic][-99:], msgspec.json.decode(payload)]
+    def _keep(self, _client: object, _userdata: object, message: MQTTMessage) -> None:
+        latest = self._heard[message.topic][-MESSAGES_KEPT:]  # a new list: another thread reads it
+        self._heard[message.topic] = [*latest, msgspec.json.decode(message.payload)]
 
     def _wait(
         self, topic: str, is_wanted: Callable[[Json], bool], seconds: float = PATIENCE_SECONDS

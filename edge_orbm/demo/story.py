@@ -96,11 +96,11 @@ def _break_and_mend(radio: Radio, folder: Path) -> None:
     flights[PLANE] = flight
 
     say("\n[bold]2. Watching.[/] A new flight: taxi, climb and cruise.")
-    radio.stream(flights, 0, FAULT_START, 2 * STEP_SECONDS)
+    radio.stream(flights, 0, FAULT_START, STEP_SECONDS)
     _expect(radio.state(PLANE), "normal")
 
     say(f"\n[bold]3. A fault.[/] Cylinder 3's exhaust runs {-OFFSET} F cold.")
-    radio.stream(flights, FAULT_START, FAULT_END, 2 * STEP_SECONDS)
+    radio.stream(flights, FAULT_START, FAULT_END, STEP_SECONDS)
     raised = radio.event(PLANE, "raised", flight.time[FAULT_START])
     blamed, delay = raised["channels"][0], raised["time"] - flight.time[FAULT_START]
     say(
@@ -112,7 +112,7 @@ def _break_and_mend(radio: Radio, folder: Path) -> None:
     _expect(radio.state(PLANE), "alarm")
 
     say("\n[bold]4. Recovery.[/] The cylinder comes back; descent and landing.")
-    radio.stream(flights, FAULT_END, ROWS, 2 * STEP_SECONDS)
+    radio.stream(flights, FAULT_END, ROWS, STEP_SECONDS)
     cleared = radio.event(PLANE, "cleared", flight.time[FAULT_END])
     delay = cleared["time"] - flight.time[FAULT_END]
     say(f"   [bold green]Alarm cleared[/] after {delay:.0f} s of flight")
@@ -133,7 +133,8 @@ def _export(folder: Path) -> None:
     with console.status("Exporting"):
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise Missed(f"the export failed: {done.stderr.strip().rpartition(chr(10))[2]}")
+        cause = done.stderr.strip().split("\n")[-1]
+        raise Missed(f"the export failed: {cause}")
     say(f"   {done.stdout.strip()}", markup=False)
 
 

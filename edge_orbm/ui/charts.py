@@ -95,14 +95,14 @@ def _round_marks(low: float, high: float) -> Array:
         low, high = low - margin, high + margin
     unit = 10.0 ** math.floor(math.log10((high - low) / 4))
     step = next(unit * times for times in (1, 2, 5, 10, 20) if 4 * unit * times >= high - low)
-    return np.arange(math.floor(low / step), math.ceil(high / step) + 1) * step
+    return np.arange(math.floor(low / step), math.ceil(high / step) + 1, dtype=np.float64) * step
 
 
 def _short(mark: float, digits: int = 3) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if max(size, 1e5) <= abs(mark) < 1000 * size:
             return words.number(mark / size, digits) + suffix
-    return f"{mark:.0e}" if abs(mark) >= 1e12 else words.number(mark, digits)
+    return words.number(mark, digits)
 
 
 def _finite(values: ArrayLike) -> Array:

@@ -69,7 +69,7 @@ def create_app(state: Path, token: str | None = None) -> Flask:
             else:
                 flash("Done, but the disk cannot be written, so a restart would undo it.", "failed")
         except InputError as error:
-            flash(f"Could not {action}: {error}.", "failed")
+            flash(f"Not done: {error}.", "failed")
         return redirect(f"/asset?{urlencode({'name': name})}", 303)
 
     @app.errorhandler(InputError)
@@ -97,11 +97,10 @@ def _urgency(asset: Json) -> tuple[int, bool, float, str]:
 
 
 def _charts(report: Json) -> Json:
-    trend, alarms = report["trend"], report["alarms"]
-    charts = {
-        "now": _channel_charts(report["detail"], alarms),
-        "onset": _channel_charts(report.get("onset"), alarms),
-    }
+    trend, detail, onset, alarms = (report[key] for key in ("trend", "detail", "onset", "alarms"))
+    if onset and report["alarm"] and detail["time"] and detail["time"][0] < alarms[-1]["raised"]:
+        onset = None  # the detail still shows how the open alarm began
+    charts = {"now": _channel_charts(detail, alarms), "onset": _channel_charts(onset, alarms)}
     if len(trend["time"]) < 2:
         return charts | {"score": None, "neurons": None}
     timeline = _timeline(trend["time"], alarms)

@@ -43,7 +43,8 @@ class Finder:
         self._kept: list[tuple[float, int, Episode]] = []
         self._open: Episode | None = None
         self._blame = np.zeros(len(channels))
-        self._worst = np.zeros((4, len(channels)))  # blame, value, expected and status
+        # Each channel's blame, value, expected value and status, in its worst row.
+        self._worst = np.zeros((4, len(channels)))
 
     def add(self, block: Block) -> None:
         if block.after_gap or not block.alarm[0]:
@@ -68,6 +69,7 @@ class Finder:
         episode.peak = max(episode.peak, float(scores.max()))
         blame = block.share[start:end] * scores[:, None]
         self._blame += blame.sum(axis=0, dtype=np.float64)
+        blame[block.status[start:end] == STATUSES.index("stuck")] = np.inf  # says the most
         cells = start + blame.argmax(axis=0), np.arange(len(self._channels))
         worst = np.array(
             [blame.max(axis=0), block.values[cells], block.expected[cells], block.status[cells]]

@@ -69,4 +69,4 @@ class Curves:
         timeline = Timeline(np.r_[time[:-1, 0], time[-1, 1]], shades, self._timed)
         pairs = zip(lines[::2], lines[1::2], strict=True)
         channels = [line_chart(timeline, expected=e, measured=m) for m, e in pairs]
-        return [score_chart(timeline, score[:, 1]), *channels]
+        return [score_chart(timeline, score), *channels]

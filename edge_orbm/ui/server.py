@@ -4,7 +4,7 @@ import logging
 import socket
 from pathlib import Path
 
-import waitress
+from waitress.server import create_server
 
 from edge_orbm.errors import InputError
 from edge_orbm.ui.access import is_loopback
@@ -34,7 +34,7 @@ class Server:
         name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
         self.url = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of each short wait
-        self._server = waitress.create_server(
+        self._server = create_server(
             create_app(state, token), sockets=[listener], max_request_body_size=REQUEST_BYTES
         )
 

@@ -1,6 +1,7 @@
 """Numbers and times as people read them. Times are UTC."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta
 
 NOTHING = "—"
@@ -12,7 +13,7 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None or not math.isfinite(value):
         return NOTHING
     if value and not 1e-4 <= abs(value) < 1e9:
-        return f"{value:.{digits - 1}e}".replace("-", "−")
+        return re.sub(r"\.?0*e\+?", "e", f"{value:#.{digits - 1}e}").replace("-", "−")
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
     text = f"{value:z,.{decimals}f}".replace("-", "−")
     return text.rstrip("0").rstrip(".") if decimals else text
@@ -25,7 +26,9 @@ def reading(value: float | None, other: float | None) -> str:
 
 
 def score(value: float | None) -> str:
-    return f"{value:.2f}" if value is not None and value < 10 else number(value, 3)
+    if value is None or not value < 100:
+        return number(value, 3)
+    return f"{value:.{2 if value < 10 else 1}f}"
 
 
 def percent(share: float) -> str:

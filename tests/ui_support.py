@@ -1,0 +1,38 @@
+"""For tests of the dashboard and the report."""
+
+import subprocess
+from contextlib import contextmanager
+
+from edge_orbm import Monitor
+from edge_orbm.simulator import fly
+from support import CLI
+
+HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
+
+
+def hostile(channels):
+    """The simulator's channels, with markup as the name of egt_3."""
+    return [HOSTILE if name == "egt_3" else name for name in channels]
+
+
+def trained(rename=list, **options):
+    monitor = Monitor(rename(fly().channels), **options)
+    for number in range(8):
+        monitor.learn_many(fly(number).rows)
+    return monitor
+
+
+@contextmanager
+def dashboard(*arguments):
+    """The address of `edge-orbm ui`, and its process."""
+    command = [*CLI, "ui", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1], process
+        finally:
+            process.kill()
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    return page.evaluate("document.documentElement.scrollWidth") <= 360
