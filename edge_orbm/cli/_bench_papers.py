@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Reproduce both papers' experiments, beside their figures, and draw their plots.
 
-    All of them take about ten minutes on one desktop core.
+    All of them take about a quarter of an hour on one desktop core.
 
     \b
     Example:

@@ -39,6 +39,8 @@ def add_sample(
             old, new = row[j], sample[j]
             sample[j] = new - value * old
             row[j] = keep * old + take * new
+        for j in range(np.uint64(targets)):  # a target that stays 0 would decay to denormals
+            row[j] = row[j] if abs(row[j]) > _NEGLIGIBLE else 0.0
 
 
 @bulk_kernel

@@ -80,6 +80,21 @@ def as_row(
     return array
 
 
+def put_row(row: Any, target: NDArray[Any]) -> None:
+    """`target[:] = as_row(row)`, with no steps between for a float array or a list."""
+    if type(row) is np.ndarray:
+        is_plain = row.shape == target.shape and row.dtype.kind == "f"
+    else:
+        is_plain = type(row) is list and len(row) == len(target) and type(row[0]) is float
+    if is_plain:
+        try:
+            target[...] = row
+            return
+        except (TypeError, ValueError, OverflowError):
+            pass  # `as_row` names the cause
+    target[...] = as_row(row, len(target), dtype=target.dtype)
+
+
 def as_rows(
     rows: Any, width: int, channels: Sequence[str] | None = None, dtype: DTypeLike = np.float32
 ) -> NDArray[Any]:

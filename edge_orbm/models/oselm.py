@@ -78,8 +78,7 @@ class OSELM(Model):
 
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn from one row. A row whose target is missing is skipped."""
-        is_plain = type(x) is np.ndarray and x.shape == self._shape and x.dtype.kind == "f"
-        self._raw[...] = x if is_plain else checks.as_row(x, self.n_inputs, None, np.float64)
+        checks.put_row(x, self._raw)
         if self._is_scalar and isinstance(y, float | np.floating):
             self._targets[0] = y
         elif self._regresses:

@@ -87,7 +87,6 @@ class OnlineRBM(Encoder):
         self.layer = kind(self.settings)
         self._causes: list[Any] = []  # the label of each labelled sample that added a neuron
         # Looked up once: at small sizes the look-ups would cost as much as the learning.
-        self._shape = (n_visible,)
         self._raw = self.layer.visible[layer.RAW, :n_visible]
         self._step = self.layer.bound_step()
 
@@ -122,8 +121,7 @@ class OnlineRBM(Encoder):
     def learn_one(self, x: Any, label: Any = None) -> Action:
         if label is not None:
             label = as_labels([label], 1).item()
-        is_plain = type(x) is np.ndarray and x.shape == self._shape and x.dtype.kind == "f"
-        self._raw[...] = x if is_plain else checks.as_row(x, self.n_visible)
+        checks.put_row(x, self._raw)
         action = self._step()
         if action == layer.REFUSED:
             self.layer.check(self._raw)

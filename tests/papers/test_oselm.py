@@ -59,6 +59,8 @@ def test_forgetting_follows_a_change_even_after_flat_input():
     rows = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
     model = OSELM(2, 20, forgetting=0.98).fit(rows, rows[:, 0])
     model.learn_many(np.zeros((100_000, 2)), np.zeros(100_000))
+    factor = abs(model.to_snapshot().arrays["factor"])
+    assert factor[factor > 0].min() > np.finfo(float).tiny
     assert_allclose(model.fit(rows, rows[:, 1]).predict(rows), rows[:, 1], atol=0.05)
 
 
