@@ -58,6 +58,8 @@ def command(
 
     rows, alarms = findings.tally.rows, findings.alarms.count
     worst = findings.episodes[0].culprit.name if alarms else None
+    if not findings.tally.judged:
+        click.echo("No row could be judged: the machine was off, or had no readings.", err=True)
     if as_json:
         print_json(
             {"output": printable(output), "rows": rows, "alarms": alarms, "top_channel": worst}

@@ -40,10 +40,11 @@ class History:
     def __init__(self, asset: Asset) -> None:
         self.channels = list(asset.scorer.channels)
         self._samples = 0
-        self._trend = np.zeros((TREND_POINTS, 3))  # time, peak score, neurons
+        # Filled, since zeros take no memory until used and would then look like a leak.
+        self._trend = np.full((TREND_POINTS, 3), np.nan)  # time, peak score, neurons
         self._points, self._width, self._room = 0, 1, 0
         self._times = np.zeros(DETAIL_POINTS)
-        self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
+        self._detail = np.full((DETAIL_POINTS, 2, len(self.channels)), np.nan, np.float32)
         self._looks = 0
         self._learning, asset.peak = asset.scorer.state == "learning", 0.0
         self._alarm = asset.ledger.episodes[-1].id if asset.ledger.episodes else None
@@ -58,7 +59,7 @@ class History:
         self._extend_trend(time, self._take_peak(asset), asset.scorer.facts().get("neurons", 0))
         if list(asset.scorer.channels) != self.channels:
             self.channels, self._looks = list(asset.scorer.channels), 0
-            self._detail = np.zeros((DETAIL_POINTS, 2, len(self.channels)), np.float32)
+            self._detail = np.full((DETAIL_POINTS, 2, len(self.channels)), np.nan, np.float32)
         evidence = asset.scorer.explain(len(self.channels))
         if asset.scorer.score >= 1 or self._looks % STEADY_LOOKS == 0:
             self._suspects = evidence[:CHANNELS_BLAMED]

@@ -1,5 +1,6 @@
 """The dashboard's pages. Each asks the daemon afresh, over its control socket."""
 
+import re
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -42,11 +43,11 @@ def create_app(state: Path, token: str | None = None) -> Flask:
     @app.get("/")
     def overview() -> str:
         status = ask("status")
-        assets = [
-            report | {"name": name, "blamed": report["alarm"] and blamed_for(name, report["alarm"])}
-            for name, report in status["assets"].items()
-        ]
-        assets.sort(key=_urgency)
+        for name, report in status["assets"].items():
+            alarm = report["alarm"]  # an open one counts, even while the asset is off or silent
+            report |= {"name": name, "blamed": alarm and blamed_for(name, alarm)}
+            report["group"] = "alarm" if alarm else report["state"]
+        assets = sorted(status["assets"].values(), key=_urgency)
         return _page("overview.html", health=status["health"], assets=assets, states=WORST_FIRST)
 
     @app.get("/asset")
@@ -90,10 +91,11 @@ def _page(template: str, **facts: Any) -> str:
 
 
 def _urgency(asset: Json) -> tuple[int, bool, float, str]:
-    state = "alarm" if asset["alarm"] else asset["state"]
-    score = (asset["score"] or 0) if state in ("alarm", "normal") else 0
-    seen = asset["acknowledged"] or (state == "alarm" and bool(asset["shelved_until"]))
-    return WORST_FIRST.index(state), seen, -max(score, NOTABLE_SCORE), asset["name"].casefold()
+    group = asset["group"]
+    score = (asset["score"] or 0) if group in ("alarm", "normal") else 0
+    seen = asset["acknowledged"] or (group == "alarm" and bool(asset["shelved_until"]))
+    name = re.sub(r"\d+", lambda digits: digits[0].zfill(12), asset["name"].casefold())  # 9 < 10
+    return WORST_FIRST.index(group), seen, -max(score, NOTABLE_SCORE), name
 
 
 def _charts(report: Json) -> Json:

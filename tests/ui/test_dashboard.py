@@ -176,11 +176,11 @@ def test_a_page_on_another_port_can_neither_read_it_nor_press_a_button(gateway, 
 
 def test_a_hundred_assets_come_worst_first_in_one_request(gateway, page):
     for number in range(100):
-        gateway.send(f"fleet-{number:02}", 700, 850 if number % 40 == 39 else 750)
+        gateway.send(f"fleet-{number}", 700, 850 if number % 40 == 39 else 750)
     wait_for(lambda: gateway.daemon.samples("fleet-99"))
     gateway.daemon.ask("acknowledge", asset="fleet-39")
     page.goto(gateway.url)
     names = page.locator(".assets a > b", has_text="fleet-").all_text_contents()
     assert len(names) == 100
-    assert names[:3] == ["fleet-79", "fleet-39", "fleet-00"]
+    assert names[:5] == ["fleet-79", "fleet-39", "fleet-0", "fleet-1", "fleet-2"]
     assert {url for url in page.requested if "/static/" not in url} == {gateway.url}
