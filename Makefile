@@ -27,7 +27,7 @@ test-arm: arm-kernels kernels
 	$(ON_ARM) $(BIN)/pytest tests/arm
 
 arm-kernels: $(ARM)/ready
-	NUMBA_CACHE_DIR=$(ARM)/kernels $(ARM)/bin/python -m edge_orbm compile monitor cd rls
+	NUMBA_CACHE_DIR=$(ARM)/kernels $(ARM)/bin/python -m edge_orbm compile
 
 $(BIN)/pip:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "edge-orbm needs Python 3.11")'
