@@ -1,6 +1,7 @@
 """`edge-orbm bench`"""
 
 import os
+from collections.abc import Callable
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -67,7 +68,7 @@ def _measure(rate: float, folder: str) -> dict[str, Any]:
     report: dict[str, Any] = {"hardware": device.hardware()}
     memory_mb = 1000 * report["hardware"]["memory_gb"]
     with TemporaryDirectory(dir=folder) as scratch, progress() as display:
-        parts = {
+        parts: dict[str, Callable[[], Any]] = {
             "monitor": device.throughput,
             "latency": device.latency,
             "daemon": lambda: gateway.measure(Path(scratch), rate, memory_mb),

@@ -35,7 +35,7 @@ def measure(folder: Path, rows: int, say: Callable[[str], None]) -> list[dict[st
     say("Writing the file")
     _prepare(model, recording, rows)
     available, results = sorted(os.sched_getaffinity(0)), []
-    timers = [lambda: _score(model, recording)]
+    timers: list[Callable[[], float]] = [lambda: _score(model, recording)]
     if find_spec("pandas"):
         timers.append(lambda: float(_python("-c", _READ_CSV, recording, stdout=subprocess.PIPE)))
     for cores in sorted({1, len(available)}):
