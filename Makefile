@@ -4,6 +4,10 @@ BIN := .venv/bin
 ARM := .venv-arm
 ON_ARM := EDGE_ORBM_ARM_PYTHON=$(CURDIR)/$(ARM)/bin/python
 
+# With every core busy, BLAS threads would spend their time waiting for each other.
+export OMP_NUM_THREADS = 1
+export OPENBLAS_NUM_THREADS = 1
+
 .PHONY: demo test lint kernels test-arm arm-kernels
 
 demo: .venv/with-demo
