@@ -33,7 +33,9 @@ def print_table(
         console.width = 10_000  # a pipe gets one line a row
     if title:
         console.print(printable(title), style="bold")
-    console.print(table)
+    with console.capture() as capture:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in capture.get().splitlines()))
 
 
 def printable(value: object) -> str:

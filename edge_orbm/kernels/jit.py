@@ -1,4 +1,4 @@
-"""How kernels are compiled: without Numba's runtime, so that one that allocates does not compile."""
+"""How kernels are compiled: without Numba's runtime, so that one that allocates fails to."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast

@@ -27,7 +27,7 @@ def take_as_normal(memory: Memory) -> None:
     stuck = rows[at.STATUS] == at.STUCK
     rows[at.REST, stuck] = rows[at.X, stuck]
     rows[at.REST_RUN, stuck] = np.inf  # so that no other value takes its place
-    rows[at.QUICK] = rows[at.SLOW] = 0
+    rows[at.SURPRISE : at.X] = 0
     s[at.STREAK : at.STATE] = 0
     s[at.LEARN_UNTIL] = s[at.LEARNED] + tuning.ACCEPT_ROWS
     s[at.STATE] = at.OFF if s[at.STATE] == at.OFF else at.LEARNING
@@ -39,7 +39,7 @@ def _fewest_shifts(memory: Memory) -> NDArray[np.float64]:
     now, quick = rows[at.SURPRISE], rows[at.QUICK]
     is_sudden = np.any(abs(now - quick) > 1.5 * _PLAIN * np.sqrt(rows[at.SPREAD]))
     surprise, spread = (now, rows[at.SPREAD]) if is_sudden else (quick, rows[at.SPREAD_QUICK])
-    unit = np.sqrt(rows[at.NOISE]) * rows[at.PRECISION]
+    unit = np.sqrt(rows[at.NOISE] * memory.s[at.STRETCH]) * rows[at.PRECISION]
     evidence, usual = surprise * unit, np.sqrt(spread) * unit
     precision = memory.precision()
     watched = (rows[at.STATUS] == at.FINE) & (rows[at.USED] > 0)

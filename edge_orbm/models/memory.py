@@ -11,7 +11,13 @@ from edge_orbm.kernels.lanes import padded
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.snapshot import Arrays
 
-_FIRST_SCALARS = {at.LEFTOVER: 1, at.THRESHOLD: 10, at.GATE: -1}
+_FIRST_SCALARS = {
+    at.LEFTOVER: 1,
+    at.USUAL_DISTANCE: 1,
+    at.SCORE_MEAN: 12,
+    at.THRESHOLD: 50,
+    at.GATE: -1,
+}
 _FIRST_ROWS = {
     at.GAIN: 1,
     at.PRECISION: 1,
@@ -34,7 +40,7 @@ def _named(first: str, stop: str) -> dict[str, int]:
 
 
 _STORED_SCALARS = _named("USE_CD", "SCALAR_COUNT")
-_STORED_ROWS = _named("ORIGIN", "HELD")
+_STORED_ROWS = _named("ORIGIN", "INPUT")
 
 
 @dataclass(frozen=True)

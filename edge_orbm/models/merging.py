@@ -13,8 +13,16 @@ from edge_orbm.kernels.monitor.regimes import merge_regimes
 from edge_orbm.models.memory import Memory
 from edge_orbm.models.monitor import Monitor
 
-_SUMMED = (at.SAMPLES, at.LEARNED, at.STUDIED, at.MASS)
-_AVERAGED = (at.SCORE_MEAN, at.SCORE_TAIL, at.THRESHOLD, at.TYPICAL_DISTANCE, at.JITTER, at.PRICE)
+_SUMMED = (at.SAMPLES, at.LEARNED, at.STUDIED, at.CALIBRATED, at.MASS)
+_AVERAGED = (
+    at.SCORE_MEAN,
+    at.SCORE_TAIL,
+    at.THRESHOLD,
+    at.LIVELINESS,
+    at.USUAL_DISTANCE,
+    at.JITTER,
+    at.PRICE,
+)
 
 
 class _Part:
@@ -28,6 +36,7 @@ class _Part:
         # The mass that counts for each channel, which is none where the sensor was absent.
         self.mass = np.where(self.t[at.SEEN] > tuning.WARM_UP, self.s[at.MASS], 1e-9)
         self.mean = self.t[at.ORIGIN] + self.t[at.BIAS] * self.scale
+        self.variance = self.t[at.VARIANCE] * self.scale**2
         covariance = np.linalg.inv(memory.precision())[np.ix_(order, order)]
         covariance *= np.outer(*[self.scale * (self.t[at.SEEN] > tuning.WARM_UP)] * 2)
         self.scatter = covariance * self.s[at.MASS]
@@ -90,15 +99,17 @@ def _merge_networks(parts: list[_Part], memory: Memory) -> None:
     """Pool the covariances, and take their strongest directions as the neurons."""
     s, t = memory.s, memory.rows
     mean = np.average([part.mean for part in parts], 0, [part.mass for part in parts])
-    apart = [(part.mean - mean) * np.sqrt(part.mass) for part in parts]
-    covariance = sum(p.scatter + np.outer(d, d) for p, d in zip(parts, apart, strict=True))
-    covariance = covariance / s[at.MASS]
+    masses = [part.mass for part in parts]
+    variance = np.average([p.variance + (p.mean - mean) ** 2 for p in parts], 0, masses)
+    apart = np.array([(p.mean - mean) * np.sqrt(p.mass) * (1 - tuning.WITHIN) for p in parts])
+    scatter = sum(part.scatter for part in parts) + apart.T @ apart
+    covariance = scatter / np.sqrt(np.outer(sum(masses), sum(masses)))
     floor = t[at.FLOOR].astype(np.float64) / t[at.GAIN]
-    scale = np.maximum(np.sqrt(np.diag(covariance)), floor)
+    scale = np.maximum(np.sqrt(variance), floor)
     scale = np.where(scale > 0, scale, 1)
     t[at.ORIGIN], t[at.GAIN], t[at.FLOOR] = mean, 1 / scale, floor / scale
     t[at.BIAS] = t[at.AVERAGE] = t[at.BEFORE] = 0
-    t[at.VARIANCE] = np.diag(covariance) / scale**2
+    t[at.VARIANCE] = variance / scale**2
     t[at.RIDGE] = (tuning.RIDGE_SHARE + t[at.FLOOR] ** 2) * s[at.MASS]
 
     strengths, directions = np.linalg.eigh(covariance / np.outer(scale, scale))

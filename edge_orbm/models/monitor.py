@@ -22,7 +22,6 @@ MIN_ROWS = 20
 MAX_CHANNELS = 2048
 DEFAULT_MAX_HIDDEN = 64
 
-_PLAIN_ROWS = (np.ndarray, list, tuple)
 _NOTHING_HELD = np.zeros((0, 0), np.bool_)
 _NO_VERDICTS = np.zeros((3, 0), np.float32)
 _NO_DETAILS = np.zeros((3, 0, 0), np.float32)
@@ -79,7 +78,7 @@ class Monitor(Model):
         self.memory = Memory.blank(self._width, self.max_hidden)
         # Looked up once: on `update`'s path each look-up is a measurable share of the time.
         self._s, self._t, self._u = self.memory.s, self.memory.t, self.memory.u
-        self._x, self._held = self.memory.rows[at.X], self.memory.rows[at.HELD]
+        self._x, self._held = self.memory.rows[at.INPUT], self.memory.rows[at.HELD]
 
     @staticmethod
     def warm_up() -> None:
@@ -98,7 +97,8 @@ class Monitor(Model):
         if held is not None:
             held = checks.as_row(held, self._width, dtype=np.bool_)
         try:
-            if type(row) not in _PLAIN_ROWS or len(row) != self._width:
+            is_plain = row.dtype.kind == "f" if type(row) is np.ndarray else type(row) is list
+            if not is_plain or len(row) != self._width:
                 raise TypeError
             self._x[...] = row
         except (TypeError, ValueError, OverflowError):

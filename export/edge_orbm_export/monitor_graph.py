@@ -10,22 +10,24 @@ from edge_orbm.kernels.monitor import tuning
 from edge_orbm.models.memory import Memory
 from edge_orbm_export.graph import Graph, Tensor
 
-_PER_CHANNEL = 5
+_PER_CHANNEL = 8
+_NEVER = float(np.finfo(np.float32).max)  # generated C has no NaN constant
 
 
 class State(NamedTuple):
-    """The parts of `state`, in order. The first five have a column for each channel."""
+    """The parts of `state`, in order. The first eight have a column for each channel."""
 
     held: Tensor  # the caller may set 1 where this row's value is carried over
     previous: Tensor
     run: Tensor
+    surprise: Tensor
     quick: Tensor
     slow: Tensor
+    shake_quick: Tensor
+    shake: Tensor
     running: Tensor
     streak: Tensor
     raised: Tensor
-    energy_quick: Tensor
-    energy_slow: Tensor
 
 
 class MonitorGraph(Graph):
@@ -41,19 +43,20 @@ class MonitorGraph(Graph):
         present = x.is_finite()
         reading = present.where(x, self.t[at.ORIGIN])
         running = self._is_running(reading, present, state)
-        stuck, state = self._count_repeats(reading, present, state)
-        watched = (present & ~stuck).where(self.t[at.USED], 0)
+        sound, stuck, state = self._count_repeats(reading, present, state)
+        watched = (sound & ~stuck).where(self.t[at.USED], 0)
         z = self._clip((reading - self.t[at.ORIGIN]) * self.t[at.GAIN], tuning.LIMIT) * watched
-        centre, noise = self._place(z, watched)
+        centre, noise, stretch = self._place(z, watched)
         offset, evidence = self._weigh_evidence((z - centre) * watched, watched)
         deviation = evidence / self.t[at.PRECISION] * watched
-        raw, blame, state = self._score(deviation, noise, watched, state)
+        raw, blame, state = self._score(deviation, noise, stretch, watched, state)
         score, blame = self._conclude(raw, blame, stuck)
         state = self._latch(score, state)._replace(held=state.held * 0, running=running)
 
         likely = self.t[at.ORIGIN] + (centre + offset - deviation) / self.t[at.GAIN]
         judged = (running > 0) & (~present | (self.t[at.USED] > 0))
-        status = present.where(stuck.where(at.STUCK, at.FINE) * running, at.MISSING)
+        sound = sound | (present & (running < 1))
+        status = sound.where(stuck.where(at.STUCK, at.FINE) * running, at.MISSING)
         blame = blame * running
         self.output("score", (score * running).reshape())
         self.output("alarm", (state.raised * running > 0).reshape(), dtype=np.bool_)
@@ -78,18 +81,24 @@ class MonitorGraph(Graph):
 
     def _count_repeats(
         self, reading: Tensor, present: Tensor, state: State
-    ) -> tuple[Tensor, State]:
+    ) -> tuple[Tensor, Tensor, State]:
+        """Which channels are neither absent nor a known dropout, and which are stuck."""
         repeats = self.op("Equal", reading, state.previous)
         tick = 1 - state.held
         if self.s[at.PARKS]:
             tick = tick * (present & ~repeats).cast(np.float32).max()
         run = present.where(repeats.where(state.run + tick, 0), state.run)
-        limit, rest = self.t[at.STUCK_AFTER], self.t[at.REST]
-        resting = self.op("Equal", reading, np.nan_to_num(rest, nan=np.finfo(np.float32).max))
-        stuck = present & (run > np.nan_to_num(limit)) & ~resting
-        return stuck, state._replace(previous=present.where(reading, state.previous), run=run)
+        brief = np.where(self.t[at.VOTES] >= tuning.SENTINEL_VOTES, tuning.STUCK_MARGIN, 0.0)
+        sound = present & ~(self.op("Equal", reading, self.t[at.SENTINEL]) & (run < brief))
+        resting = self.op("Equal", reading, np.nan_to_num(self.t[at.REST], nan=_NEVER))
+        stuck = sound & (run > np.nan_to_num(self.t[at.STUCK_AFTER])) & ~resting
+        return (
+            sound,
+            stuck,
+            state._replace(previous=present.where(reading, state.previous), run=run),
+        )
 
-    def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor]:
+    def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         centres, noises, visits = self.memory.regimes()
         gap = z.reshape(1, -1) - centres
         squares = self.op("Min", gap * gap, tuning.FAR) @ watched.reshape(-1, 1)
@@ -99,7 +108,9 @@ class MonitorGraph(Graph):
         near = near * near
         mix = near * near * (visits / (visits + tuning.REGIME_SHRINK))
         mix = mix / mix.sum()
-        return mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION]
+        unusual = self.op("Relu", least / self.s[at.USUAL_DISTANCE] - 1)
+        stretch = self.op("Min", unusual, tuning.STRETCH_CLIP) * tuning.STRETCH + 1
+        return mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION], stretch
 
     def _gradient(self) -> Callable[[Tensor], Tensor]:
         weights = self.memory.weights
@@ -132,32 +143,42 @@ class MonitorGraph(Graph):
         return offset, evidence
 
     def _score(
-        self, deviation: Tensor, noise: Tensor, watched: Tensor, state: State
+        self, deviation: Tensor, noise: Tensor, stretch: Tensor, watched: Tensor, state: State
     ) -> tuple[Tensor, Tensor, State]:
-        spreads = self.t[at.SPREAD : at.SPREAD_SLOW + 1]
-        slack = np.sqrt(spreads) * tuning.SLACK
-        now = deviation / self.op("Sqrt", noise)
-        quick = state.quick + (now - state.quick) * tuning.QUICK_RATE
-        quick = self._clip(quick, abs(now) + slack[0])
-        slow = self._clip(state.slow + (now - state.slow) * tuning.SLOW_RATE, abs(quick) + slack[1])
-
+        now = deviation / self.op("Sqrt", noise * stretch)
+        state = self._smooth(now, state)
+        spreads, floor = self.t[at.SPREAD : at.SPREAD_SLOW + 1], self.t[at.FLOOR] ** 2
         wander = spreads[2] / self.t[at.SPREAD_BAND] * tuning.CAUTION / (self.s[at.STUDIED] + 50)
-        floor = self.t[at.FLOOR] ** 2 / noise
-        first, second, third = (
-            value * value / (spread * (1 + wander**2) + floor) * watched
-            for value, spread in zip((now, quick, slow), spreads, strict=True)
+        step, squares = floor / noise, [v * v for v in (now, state.quick, state.slow)]
+        instant, quick, slow = (
+            square / (spread * (1 + wander**2) + step)
+            for square, spread in zip(squares, spreads, strict=True)
         )
-        count = self.op("Max", watched.sum(), 1)
-        energy = self.op("Min", first, tuning.ENERGY_CLIP).sum() / count
-        energy_quick = state.energy_quick + (energy - state.energy_quick) * tuning.QUICK_RATE
-        energy_slow = state.energy_slow + (energy - state.energy_slow) * tuning.ENERGY_RATE
-        energy_slow = self.op("Min", energy_slow, energy_quick * tuning.ENERGY_SLACK)
+        state = self._shake(instant, state)
+        shake = state.shake + 1
+        alarming = (instant * tuning.INSTANT + quick + slow + shake * tuning.SHAKE) * watched
+        sums = alarming + shake * tuning.SHAKE_ALL * watched
+        raw = sums.sum() / self.op("Max", watched.sum(), 1) + alarming.max() * tuning.PEAK
+        size = squares[1] + (squares[0] + shake * spreads[0]) * tuning.BLAME_NOISE
+        size = size * noise / (1 / self.t[at.PRECISION] + floor)
+        return raw, size * alarming / (alarming + tuning.BLAME_GATE), state
 
-        first = first * tuning.INSTANT_SHARE
-        blame, peak = first + second + third, self.op("Max", first, second, third).max()
-        raw = blame.sum() / (count * 3) + peak * tuning.PEAK + energy_slow * tuning.ENERGY
-        averages = {"energy_quick": energy_quick, "energy_slow": energy_slow}
-        return raw, blame, state._replace(quick=quick, slow=slow, **averages)
+    def _smooth(self, now: Tensor, state: State) -> State:
+        usual, usual_quick = np.sqrt(self.t[at.SPREAD : at.SPREAD_QUICK + 1])
+        over = abs(state.quick) > abs(now) * tuning.SLACK_SHARE + usual * tuning.SLACK
+        quick, slow = over.where(0, state.quick), over.where(0, state.slow)
+        fed = self._clip(now, abs(state.surprise) + usual * tuning.SLACK)
+        quick = quick + (fed - quick) * tuning.QUICK_RATE
+        bound = abs(quick) + usual_quick * tuning.SLOW_SLACK
+        slow = self._clip(slow + (fed - slow) * tuning.SLOW_RATE, bound)
+        return state._replace(surprise=now, quick=quick, slow=slow)
+
+    def _shake(self, square: Tensor, state: State) -> State:
+        excess = self.op("Min", square, tuning.SHAKE_CLIP) - 1
+        quick = state.shake_quick + (excess - state.shake_quick) * tuning.QUICK_RATE
+        slow = state.shake + (excess - state.shake) * tuning.SHAKE_RATE
+        slow = self.op("Min", slow, (quick + 1) * tuning.SHAKE_SLACK)
+        return state._replace(shake_quick=quick, shake=slow)
 
     def _conclude(self, raw: Tensor, blame: Tensor, stuck: Tensor) -> tuple[Tensor, Tensor]:
         score = raw * (self.s[at.SENSITIVITY] / self.s[at.THRESHOLD])

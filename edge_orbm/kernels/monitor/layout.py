@@ -36,13 +36,15 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     # Learned
     MASS,  # the total weight of the rows in the network
     LEFTOVER,  # variance a channel that the neurons do not reconstruct
-    TYPICAL_DISTANCE,  # from a row to its regime
-    JITTER,  # the typical distance from a row to the next
+    USUAL_DISTANCE,  # from a row to its regime,
+    JITTER,  # and to the next row
     UNREST,  # novelty that no regime has been grown for yet
     PRICE,  # what merging two regimes has lately cost
     PARKS,  # whether whole rows are known to repeat
-    SCORE_MEAN,  # of the raw score's logarithm
-    SCORE_TAIL,  # the mean square of its excess over that
+    LIVELINESS,  # the usual noise of a row's regime, as a share of the network's
+    CALIBRATED,  # the total weight of the rows behind the spreads and the threshold
+    SCORE_MEAN,  # raw
+    SCORE_TAIL,  # the mean square of the relative excess over that
     THRESHOLD,
     TENDING_DUE,
     TENDED,
@@ -50,16 +52,15 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     RUNNING,
     STILL,  # rows for which no channel has changed
     STREAK,  # rows that have spoken for raising, or for clearing
-    ENERGY_QUICK,  # averages of the squared surprise of all channels
-    ENERGY_SLOW,
     RAISED,
     # The latest row
     STATE,
     SCORE,
     TOP,
+    STRETCH,  # of NOISE, for its distance from its regime
     NEAREST,  # regime
     SCALAR_COUNT,
-) = range(39)
+) = range(40)
 
 (
     # Learned of each channel by itself
@@ -71,6 +72,8 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     HIGH,
     WILD_VALUE,
     WILD_RUN,
+    SENTINEL,  # the value that it most often jumps out to, such as -9999
+    VOTES,  # for that value, less those for any other
     RESOLUTION,  # the smallest step
     RISES,
     FALLS,
@@ -94,18 +97,22 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     # The present recording
     PREVIOUS,
     RUN,  # rows for which the reading has not changed
-    QUICK,
+    SURPRISE,  # each deviation, over the root of its NOISE
+    QUICK,  # averages of that
     SLOW,
+    SHAKE_QUICK,  # averages of the normalised square of the surprise, less one
+    SHAKE,
     # The latest row
     X,
     EXPECTED,
     BLAME,
     STATUS,
     NOISE,  # the variance that its regime allows each deviation
-    SURPRISE,  # each deviation, over the root of that
     # Scratch
+    INPUT,  # X on its way in
     HELD,
     Z,  # the row, scaled
+    JUMP,  # from the previous reading
     TAKEN,  # 1 where Z is a reading to learn from
     WATCHED,  # 1 where Z is a reading to be judged
     CENTRE,
@@ -119,7 +126,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SPARE,
     # Blocks of rows: a row for each regime twice, then one for each neuron
     CENTRES,
-) = range(51)
+) = range(57)
 NOISES = CENTRES + REGIMES
 WEIGHTS = NOISES + REGIMES
 

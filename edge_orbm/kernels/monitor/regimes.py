@@ -8,8 +8,8 @@ from edge_orbm.kernels.layer import flushed
 from edge_orbm.kernels.linear import combine
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import tuning
+from edge_orbm.kernels.monitor.calibration import recent_rate
 from edge_orbm.kernels.monitor.layout import Scalars
-from edge_orbm.kernels.monitor.scoring import recent_rate
 
 
 @inline
@@ -31,6 +31,9 @@ def place(s: Scalars, t: Floats, u: Floats) -> None:
         if apart < least:
             nearest, least = regime, apart
     s[at.NEAREST] = nearest
+    # Far from a regime's centre its relations are less sure.
+    unusual = min(max(least / s[at.USUAL_DISTANCE] - 1, 0), tuning.STRETCH_CLIP)
+    s[at.STRETCH] = 1 + unusual * tuning.STRETCH
 
     reach = tuning.BLEND + tuning.BLEND_FAR * least
     weights = fill(0)
@@ -39,7 +42,7 @@ def place(s: Scalars, t: Floats, u: Floats) -> None:
         visits = u[at.VISITS, r]
         mix[r] = near * near * near * near * visits / (visits + tuning.REGIME_SHRINK)
         weights += mix[r]
-    whole = max(total(weights), np.float32(tuning.NEGLIGIBLE))
+    whole = max(total(weights), np.float32(1e-12))
     for r in blocks(at.REGIMES):
         mix[r] /= whole
     combine(t[at.CENTRES :], count, mix, t[at.CENTRE])
@@ -57,7 +60,7 @@ def study_regime(s: Scalars, t: Floats, u: Floats) -> None:
     regime = int(s[at.NEAREST])
     visits = u[at.VISITS, regime]
     follow_regime(s, t, u, 1 / min(visits + 1, tuning.FAMILIAR))
-    rate = recent_rate(s, visits)
+    rate = recent_rate(visits)
     for c in blocks(t.shape[1]):
         deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c]
         seen = minimum(deviation * deviation, t[at.NOISE, c] * tuning.NOISE_CLIP)
@@ -88,10 +91,11 @@ def _is_restless(s: Scalars, t: Floats, u: Floats) -> bool:
     if s[at.REGIME_COUNT] == 0:
         return True
     distance, rate = u[at.DISTANCE, int(s[at.NEAREST])], max(2 / (s[at.STUDIED] + 2), 0.01)
-    s[at.TYPICAL_DISTANCE] += (distance + tuning.NEGLIGIBLE - s[at.TYPICAL_DISTANCE]) * rate
-    s[at.JITTER] += (total(steps) / s[at.WIDTH] + tuning.NEGLIGIBLE - s[at.JITTER]) * rate
-    noise = min(s[at.TYPICAL_DISTANCE] * tuning.REGIME_RATIO, s[at.JITTER] * tuning.JITTER)
-    s[at.UNREST] += max(distance - noise - tuning.REGIME_NOVELTY, 0)
+    seen = min(distance + 1e-9, s[at.USUAL_DISTANCE] * 10 + 0.01)
+    s[at.USUAL_DISTANCE] += (seen - s[at.USUAL_DISTANCE]) * recent_rate(s[at.STUDIED])
+    s[at.JITTER] += (total(steps) / s[at.WIDTH] + 1e-12 - s[at.JITTER]) * rate
+    novelty = distance - s[at.JITTER] * tuning.JITTER - tuning.REGIME_NOVELTY
+    s[at.UNREST] = max(s[at.UNREST] + max(novelty, -s[at.JITTER] * tuning.CALM), 0)
     return bool(s[at.UNREST] > tuning.UNREST + s[at.PRICE] * tuning.PRICE)
 
 
@@ -105,7 +109,7 @@ def _grow(s: Scalars, t: Floats, u: Floats) -> None:
         s[at.REGIME_COUNT] += 1
     s[at.NEAREST], s[at.UNREST], u[at.VISITS, regime] = regime, 0, 0
     for c in blocks(t.shape[1]):
-        t[at.CENTRES + regime, c] = t[at.Z, c]
+        t[at.CENTRES + regime, c] = t[at.CENTRE, c] = t[at.Z, c]
         t[at.NOISES + regime, c] = t[at.NOISES + parent, c]
 
 

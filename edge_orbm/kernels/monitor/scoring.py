@@ -29,83 +29,60 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
     The surprise keeps its sign while it is smoothed, so a small bias adds up and noise cancels.
     """
     caution = 0 if studying else tuning.CAUTION / (s[at.STUDIED] + 50)
-    blames = peak = energy = watched = fill(0)
+    sums = peak = watched = fill(0)
     for c in blocks(t.shape[1]):
         deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c] * t[at.WATCHED, c]
         likely = t[at.ORIGIN, c] + (t[at.CENTRE, c] + t[at.OFFSET, c] - deviation) / t[at.GAIN, c]
         ignored = (t[at.USED, c] == 0) & is_finite(t[at.X, c])
         t[at.EXPECTED, c] = where(ignored, t[at.X, c], likely)
-
-        now = flushed(deviation / sqrt(t[at.NOISE, c]))
-        quick = _follow(s, t[at.QUICK, c], now, tuning.QUICK_RATE, now, t[at.SPREAD, c])
-        slow = _follow(s, t[at.SLOW, c], now, tuning.SLOW_RATE, quick, t[at.SPREAD_QUICK, c])
-        t[at.SURPRISE, c], t[at.QUICK, c], t[at.SLOW, c] = now, quick, slow
+        now = flushed(deviation / sqrt(t[at.NOISE, c] * s[at.STRETCH]))
+        quick, slow = _smooth(t, c, now)
 
         # A channel that wanders slowly has shown little of its range in a short learning period.
         wander = t[at.SPREAD_SLOW, c] / t[at.SPREAD_BAND, c] * caution
-        doubt, floor = 1 + wander * wander, t[at.FLOOR, c] * t[at.FLOOR, c] / t[at.NOISE, c]
-        first = now * now / (t[at.SPREAD, c] * doubt + floor)
-        second = quick * quick / (t[at.SPREAD_QUICK, c] * doubt + floor) * t[at.WATCHED, c]
-        third = slow * slow / (t[at.SPREAD_SLOW, c] * doubt + floor) * t[at.WATCHED, c]
-        energy += minimum(first, tuning.ENERGY_CLIP)
-        first *= tuning.INSTANT_SHARE
-        t[at.BLAME, c] = first + second + third
-        blames += t[at.BLAME, c]
-        peak = maximum(maximum(peak, first), maximum(second, third))
+        doubt, floor = 1 + wander * wander, t[at.FLOOR, c] * t[at.FLOOR, c]
+        step = floor / t[at.NOISE, c]
+        instant = now * now / (t[at.SPREAD, c] * doubt + step)
+        shift = quick * quick / (t[at.SPREAD_QUICK, c] * doubt + step)
+        shift += slow * slow / (t[at.SPREAD_SLOW, c] * doubt + step)
+        shake = _shake(t, c, instant)
+        alarming = (instant * tuning.INSTANT + shift + shake * tuning.SHAKE) * t[at.WATCHED, c]
+        sums += alarming + shake * tuning.SHAKE_ALL * t[at.WATCHED, c]
+        peak = maximum(peak, alarming)
         watched += t[at.WATCHED, c]
 
-    # Squares are averaged as well, for faults that shake every channel a little but shift none.
-    count = max(total(watched), 1)
-    s[at.ENERGY_QUICK] += (
-        total(energy) / count + tuning.NEGLIGIBLE - s[at.ENERGY_QUICK]
-    ) * tuning.QUICK_RATE
-    slow = s[at.ENERGY_SLOW] + (total(energy) / count - s[at.ENERGY_SLOW]) * tuning.ENERGY_RATE
-    s[at.ENERGY_SLOW] = min(slow + tuning.NEGLIGIBLE, s[at.ENERGY_QUICK] * tuning.ENERGY_SLACK)
-    shifts = total(blames) / (3 * count) + largest(peak) * tuning.PEAK
-    return float(shifts + s[at.ENERGY_SLOW] * tuning.ENERGY)
+        # One channel's fault moves the evidence of all, but its own most in the network's measure.
+        size = quick * quick + (now * now + shake * t[at.SPREAD, c]) * tuning.BLAME_NOISE
+        size *= t[at.NOISE, c] / (1 / t[at.PRECISION, c] + floor)
+        t[at.BLAME, c] = size * alarming / (alarming + tuning.BLAME_GATE)
+    return float(total(sums) / max(total(watched), 1) + largest(peak) * tuning.PEAK)
 
 
 @inline
-def _follow(s: Scalars, average: Any, value: Any, rate: float, faster: Any, spread: Any) -> Any:
-    """A moving average, never much larger than the next faster one, so it ends with the fault."""
-    bound = abs(faster) + sqrt(spread) * tuning.SLACK
-    return flushed(minimum(maximum(average + (value - average) * rate, -bound), bound))
+def _smooth(t: Floats, c: Any, now: Any) -> tuple[Any, Any]:
+    """Two averages of the surprise, which start anew when it shows that a fault is over."""
+    quick, slow = t[at.QUICK, c], t[at.SLOW, c]
+    slack = sqrt(t[at.SPREAD, c]) * tuning.SLACK
+    over = abs(quick) > abs(now) * tuning.SLACK_SHARE + slack
+    reach, t[at.SURPRISE, c] = abs(t[at.SURPRISE, c]) + slack, now
+    now = minimum(maximum(now, -reach), reach)  # one wild reading alone leaves no trace
+    quick, slow = where(over, 0, quick), where(over, 0, slow)
+    t[at.QUICK, c] = quick = flushed(quick + (now - quick) * tuning.QUICK_RATE)
+    bound = abs(quick) + sqrt(t[at.SPREAD_QUICK, c]) * tuning.SLOW_SLACK
+    slow = minimum(maximum(slow + (now - slow) * tuning.SLOW_RATE, -bound), bound)
+    t[at.SLOW, c] = flushed(slow)
+    return quick, slow
 
 
 @inline
-def recent_rate(s: Scalars, count: float) -> float:
-    """The rate of an average that favours later rows, which met a better network."""
-    return tuning.RECENCY / (count + tuning.RECENCY + 10)
-
-
-@inline
-def calibrate(s: Scalars, t: Floats, raw: float) -> None:
-    """Learn how large surprises and scores are on rows that have not been learned yet."""
-    rate = recent_rate(s, s[at.STUDIED])
-    for c in blocks(t.shape[1]):
-        now, quick, slow = t[at.SURPRISE, c], t[at.QUICK, c], t[at.SLOW, c]
-        _spread(s, t, at.SPREAD, c, now, rate, fill(tuning.LEAST_SPREAD))
-        usual = t[at.SPREAD, c]  # averaging white noise leaves twice these floors
-        _spread(s, t, at.SPREAD_QUICK, c, quick, rate, usual * (tuning.QUICK_RATE / 4))
-        _spread(s, t, at.SPREAD_SLOW, c, slow, rate, usual * (tuning.SLOW_RATE / 4))
-        _spread(s, t, at.SPREAD_BAND, c, quick - slow, rate, usual * 1e-3)
-    if not s[at.READY]:
-        excess = min(np.log(raw + 0.1) - s[at.SCORE_MEAN], 3)
-        s[at.SCORE_MEAN] += excess * rate
-        s[at.SCORE_TAIL] += (max(excess, 1e-6) ** 2 - s[at.SCORE_TAIL]) * rate
-        usual = max(
-            np.exp(s[at.SCORE_MEAN] + tuning.TAIL * np.sqrt(s[at.SCORE_TAIL])), tuning.LEAST_SCORE
-        )
-        s[at.THRESHOLD] = usual * tuning.MARGIN * (1 + tuning.FEW_CHANNELS / s[at.WIDTH])
-
-
-@inline
-def _spread(s: Scalars, t: Floats, row: int, c: Any, value: Any, rate: float, least: Any) -> None:
-    usual = t[row, c]
-    seen = minimum(value * value, usual * tuning.SPREAD_CLIP)
-    # After `accept` there are few rows to learn from, so what is plainly larger counts for more.
-    hurry = (value * value > usual * 9) & (fill(s[at.READY]) > 0)
-    t[row, c] = maximum(usual + (seen - usual) * t[at.WATCHED, c] * where(hurry, 0.02, rate), least)
+def _shake(t: Floats, c: Any, square: Any) -> Any:
+    """The average square, for faults that shake a channel and do not shift it. Usually 1."""
+    excess = minimum(square, tuning.SHAKE_CLIP) - 1
+    quick = flushed(t[at.SHAKE_QUICK, c] + (excess - t[at.SHAKE_QUICK, c]) * tuning.QUICK_RATE)
+    slow = t[at.SHAKE, c] + (excess - t[at.SHAKE, c]) * tuning.SHAKE_RATE
+    slow = flushed(minimum(slow, (quick + 1) * tuning.SHAKE_SLACK))
+    t[at.SHAKE_QUICK, c], t[at.SHAKE, c] = quick, slow
+    return slow + 1
 
 
 @inline

@@ -8,17 +8,19 @@ from edge_orbm.kernels.lanes import blocks, fill, largest, maximum, total, where
 from edge_orbm.kernels.layer import copy_row, is_finite
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import tuning
+from edge_orbm.kernels.monitor.calibration import calibrate
 from edge_orbm.kernels.monitor.channels import scaled, survey
 from edge_orbm.kernels.monitor.layout import Scalars
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
 from edge_orbm.kernels.monitor.regimes import follow_regime, place, study_regime
-from edge_orbm.kernels.monitor.scoring import calibrate, conclude, latch, score
+from edge_orbm.kernels.monitor.scoring import conclude, latch, score
 from edge_orbm.kernels.monitor.stuck import count_repeats, learn_repeats
 
 
 @kernel
 def step_one(s: Scalars, t: Floats, u: Floats) -> tuple[float, int, int]:
-    """Take the row in X. Returns its score, state and top channel."""
+    """Take the row in INPUT. Returns its score, state and top channel."""
+    copy_row(t[at.INPUT], t[at.X], int(s[at.WIDTH]))
     _step(s, t, u)
     return s[at.SCORE], int(s[at.STATE]), int(s[at.TOP])
 
@@ -47,7 +49,7 @@ def step_many(
         if verdicts.size:
             verdicts[0, i], verdicts[1, i], verdicts[2, i] = s[at.SCORE], s[at.STATE], s[at.TOP]
         if details.size:
-            _explain(s, t, details, i)
+            _explain(t, details, i)
         if stop_at_change and s[at.STATE] != state:
             return i + 1
     return len(rows)
@@ -64,7 +66,7 @@ def _step(s: Scalars, t: Floats, u: Floats) -> None:
     if studying:
         survey(s, t, u)
         learn_repeats(s, t)
-    has_readings = _select(s, t, studying)
+    has_readings = _select(t, studying)
     place(s, t, u)
     weigh_evidence(s, t, u)
     raw = score(s, t, studying)
@@ -98,15 +100,16 @@ def _switch_off(s: Scalars, t: Floats) -> None:
         s[scalar] = 0
     s[at.STATE] = at.OFF
     for c in blocks(t.shape[1]):
-        for row in (at.PREVIOUS, at.RUN, at.QUICK, at.SLOW, at.BLAME, at.SURPRISE, at.HELD):
+        for row in range(at.PREVIOUS, at.X):
             t[row, c] = fill(0)
+        t[at.BLAME, c] = t[at.HELD, c] = fill(0)
         present = is_finite(t[at.X, c])
         t[at.EXPECTED, c] = where(present, t[at.X, c], t[at.ORIGIN, c])
         t[at.STATUS, c] = where(present, at.FINE, at.MISSING)
 
 
 @inline
-def _select(s: Scalars, t: Floats, studying: bool) -> bool:
+def _select(t: Floats, studying: bool) -> bool:
     """Set Z, TAKEN and WATCHED. Returns whether the row has any sound reading."""
     readings = fill(0)
     for c in blocks(t.shape[1]):
@@ -114,7 +117,7 @@ def _select(s: Scalars, t: Floats, studying: bool) -> bool:
         if not studying:
             t[at.TAKEN, c] = sound * t[at.USED, c]
         t[at.WATCHED, c] = t[at.TAKEN, c] * t[at.USED, c]
-        t[at.Z, c] = scaled(s, t, c) * t[at.TAKEN, c]
+        t[at.Z, c] = scaled(t, c) * t[at.TAKEN, c]
         readings = maximum(readings, sound)
     return bool(largest(readings) > 0)
 
@@ -136,13 +139,13 @@ def _learn(s: Scalars, t: Floats, u: Floats, raw: float, studying: bool) -> None
         weight = 1.0
     else:  # slowly, so that a fault reaches the threshold before it is learned
         follow_regime(s, t, u, 1 / tuning.HORIZON)
-        weight = min(s[at.MASS] / tuning.FAMILIAR, 1)
+        weight = min(s[at.MASS] / tuning.NETWORK_HORIZON, 1)
     # A familiar regime counts for less and less, so that a month of it drowns no other.
     learn_network(s, t, u, weight * min(tuning.FAMILIAR / u[at.VISITS, int(s[at.NEAREST])], 1))
 
 
 @inline
-def _explain(s: Scalars, t: Floats, details: Floats, i: int) -> None:
+def _explain(t: Floats, details: Floats, i: int) -> None:
     blames = fill(0)
     for c in blocks(t.shape[1]):
         blames += t[at.BLAME, c]

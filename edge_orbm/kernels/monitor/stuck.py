@@ -26,8 +26,12 @@ def count_repeats(s: Scalars, t: Floats) -> None:
         longer = t[at.RUN, c] + (1 - t[at.HELD, c]) * tick
         run = where(present, where(x == t[at.PREVIOUS, c], longer, 0), t[at.RUN, c])
         t[at.RUN, c], t[at.HELD, c] = run, fill(0)
+        t[at.JUMP, c] = abs(x - t[at.PREVIOUS, c])
         t[at.PREVIOUS, c] = where(present, x, t[at.PREVIOUS, c])
         stuck = (run > t[at.STUCK_AFTER, c]) & ~(x == t[at.REST, c])
+        # A known dropout is a missing value, unless it lasts: then it may be the truth.
+        known = (x == t[at.SENTINEL, c]) & (t[at.VOTES, c] >= tuning.SENTINEL_VOTES)
+        present = present & ~(known & (run < tuning.STUCK_MARGIN))
         t[at.STATUS, c] = where(present, where(stuck, at.STUCK, at.FINE), at.MISSING)
 
 

@@ -3,64 +3,81 @@
 Distances are mean squares of scaled values, so 1 is a channel's own variance.
 """
 
-NEGLIGIBLE = 1e-12
-
 # Channels
 WARM_UP = 5  # readings that only find a channel's origin
 WILD = 3.0  # ranges outside its range at which a reading may be a dropout
+LEAP = 4.0  # standard deviations of a jump that votes for a dropout value
+SENTINEL_VOTES = 3.0
 LIMIT = 1e4  # of a scaled value
 FLOOR_STEPS = 0.4  # steps of noise granted to a channel that seldom changes
 CONSTANT_SHARE = 0.05  # of its value, granted to one that never has
 REVERSALS = 0.05  # a channel with fewer of its steps against the trend is a counter
-STUCK_FACTOR = 3.0  # stuck is this many times its longest run,
+STUCK_FACTOR = 5.0  # stuck is this many times its longest run,
 STUCK_MARGIN = 12.0  # and this many rows more
 
 # Network
 NEURON_NOVELTY = 0.06  # the reconstruction RMSE that adds a neuron
-RIDGE_SHARE = 1e-4  # noise variance added to each channel,
-RIDGE_ROWS = 1.7  # and rows of independent noise at the start
-CD_RATE = 0.1
+RIDGE_SHARE = 5e-5  # noise variance added to each channel,
+RIDGE_ROWS = 1.5  # and rows of independent noise at the start
+WITHIN = 0.9  # the share of its regime's centre that is taken off a row before it is learned
+CD_RATE = 1.0  # over the rows learned so far
 FILL_STEPS = 6  # of conjugate gradients, for missing values
 FILLED = 1e-6
 FAMILIAR = 5000.0  # rows of a regime that count in full
-HORIZON = 2000.0  # rows over which a regime follows drift
+NETWORK_HORIZON = 20_000.0  # rows that it takes to move the network after the learning period
 
 # Regimes
+HORIZON = 2000.0  # rows over which a regime follows drift
 FAR = 30.0  # the most that one channel adds to a distance
-BLEND = 0.56  # regimes blend if their distance is within this of the nearest one's,
-BLEND_FAR = 0.7  # plus this share of it
-REGIME_SHRINK = 70.0  # rows at which a regime has half its say
-REGIME_NOVELTY = 0.4  # distance beyond the noise that counts towards a new regime
-REGIME_RATIO = 2.0  # the noise is this many typical distances,
-JITTER = 2.7  # or this many typical steps if that is less
-UNREST = 14.0  # the count that starts a regime,
-PRICE = 2.0  # plus this many times the cost of making room
-NOISE_PRIOR = 1.1  # times the network's own variance, added to a regime's noise
-NOISE_CLIP = 45.0
+BLEND = 0.4  # regimes blend if their distance is within this of the nearest one's,
+BLEND_FAR = 0.3  # plus this share of it
+REGIME_SHRINK = 60.0  # rows at which a regime has half its say
+REGIME_NOVELTY = 0.55  # distance that counts towards a new regime,
+JITTER = 1.2  # beyond this many times the distance from one row to the next
+CALM = 0.1  # a row that is not novel takes this share of that distance off the count
+UNREST = 12.0  # the count that starts a regime,
+PRICE = 3.0  # plus this many times the cost of making room
+NOISE_PRIOR = 0.2  # times the network's own variance, added to a regime's noise
+NOISE_CLIP = 50.0
+STRETCH = 0.12  # noise grows by this share for each usual distance further from a regime,
+STRETCH_CLIP = 6.0  # up to this many
+
+# Averages
+QUICK_RATE = 0.2
+SLOW_RATE = 0.06
+SLACK_SHARE = 1.5  # a fault is over when the quick average is this many times the surprise,
+SLACK = 3.5  # and this many standard deviations more
+SLOW_SLACK = 5.5  # standard deviations by which the slow average may exceed the quick one
+SHAKE_RATE = 0.04
+SHAKE_CLIP = 35.0
+SHAKE_SLACK = 2.2
 
 # Score
-QUICK_RATE = 0.13
-SLOW_RATE = 0.048
-SLACK = 3.0  # standard deviations by which an average may exceed the next faster one
-INSTANT_SHARE = 0.6  # the weight of the surprise beside its averages
-PEAK = 0.025  # the weight of the worst channel beside the mean of all
-ENERGY = 2.9  # the weight of the averaged squares
-ENERGY_RATE = 0.01
-ENERGY_CLIP = 9.0
-ENERGY_SLACK = 1.5
-CAUTION = 100.0
+INSTANT = 0.7  # the weight of the surprise, beside 1 for each of its averages
+SHAKE = 1.5  # the weight of the average square,
+SHAKE_ALL = 2.5  # and its further weight in the mean over channels
+PEAK = 0.2  # the weight of the worst channel beside that mean
+CAUTION = 150.0  # rows of learning that a slowly wandering channel needs, per unit of slowness
 STUCK_SCORE = 3.0
+
+# Blame
+BLAME_NOISE = 0.2  # the weight of unsmoothed squares beside the quick average
+BLAME_GATE = 100.0  # a channel that is less alarming than this is blamed less
 STUCK_BLAME = 100.0
 NO_BLAME = 1e-3  # added to the whole, so that shares of nothing are zero
 
 # Calibration
-RECENCY = 5.0  # a row's weight grows as this power of its place, less one
-SPREAD_CLIP = 12.0
+RECENCY = 3.5  # a row's weight grows as this power of its place, less one
+QUIET = 0.5  # rows of a regime with less than this share of the usual noise count for less
+SPREAD_CLIP = 25.0
 LEAST_SPREAD = 0.05
-LEAST_SCORE = 0.5
-TAIL = 1.4  # upward standard deviations of the score's logarithm, under the threshold
-MARGIN = 2.8  # and a factor on top
-FEW_CHANNELS = 2.0  # a mean over few channels is noisier
+LEAST_SCORE = 3.0
+MEAN_CLIP = 2.0
+TAIL_CLIP = 5.0
+MARGIN = 1.7  # the threshold is this many usual scores,
+FEW_CHANNELS = 26.0  # plus this over the channels, since a mean of few is noisy,
+TAIL = 3.3  # plus this times the score's upward spread,
+LASTING = 7.5  # plus more where deviations last, and so will differ in the next recording
 
 # Alarm
 RAISE_AFTER = 3

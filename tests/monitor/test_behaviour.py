@@ -1,0 +1,297 @@
+"""What an operator relies on, on a made-up machine whose faults are in units of its noise."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from edge_orbm import Monitor
+from edge_orbm_bench.plant import Plant
+
+
+@pytest.fixture(params=[(4, 1), (8, 2), (30, 3)], ids=lambda p: f"{p[0]} channels")
+def plant(request):
+    width, seed = request.param
+    return Plant(width, seed=seed)
+
+
+@pytest.fixture
+def monitor(plant):
+    return taught(plant.rows(6000))
+
+
+def taught(rows, **options):
+    monitor = Monitor([f"sensor{n}" for n in range(rows.shape[1])], **options)
+    monitor.learn_many(rows)
+    return monitor
+
+
+def episodes(alarm):
+    """The first row of each alarm, and the first row after it."""
+    return np.flatnonzero(np.diff(alarm, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def with_fault(plant, rows, channel=1, size=20, start=500, stop=1100):
+    rows[start:stop, channel] += size * plant.noise[channel]
+    return rows
+
+
+def assert_only_fault(verdicts, channel=1, start=500, stop=1100):
+    ((raised, cleared),) = episodes(verdicts.alarm)
+    assert start <= raised < start + 15
+    assert stop <= cleared < stop + 40
+    assert np.mean(verdicts.top_channel[raised:stop] == channel) > 0.9
+
+
+def test_it_says_learning_and_raises_nothing_until_the_period_ends(plant):
+    monitor = Monitor(plant.channels, learn_for=2000)
+    verdicts = monitor.update_many(with_fault(plant, plant.rows(1999), size=100))
+    assert not verdicts.alarm.any()
+    assert monitor.state == "learning"
+    assert monitor.update(plant.rows(1)[0]).state == "normal"
+
+
+@pytest.mark.parametrize("rule", ["rls", "cd"])
+def test_a_fault_is_one_episode_and_moving_between_regimes_is_none(plant, rule):
+    monitor = taught(plant.rows(6000), rule=rule)
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(8000))))
+
+
+def test_regimes_that_come_one_after_another_are_all_kept(plant):
+    monitor = taught(np.vstack([plant.rows(3000, [regime]) for regime in range(3)]))
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(3000))))
+
+
+def test_restart_forgets_the_smoothing_and_the_alarm(plant, monitor):
+    frozen, healthy = monitor.freeze(), plant.rows(200)
+    assert frozen.update_many(with_fault(plant, plant.rows(1000))).alarm[-1]
+    frozen.restart()
+    assert frozen.state == "normal"
+    assert np.array_equal(frozen.update_many(healthy).score, monitor.score_many(healthy).score)
+
+
+def test_nothing_is_learned_or_raised_while_off(plant):
+    monitor = Monitor(plant.channels, learn_for=3000, running=f"sensor0 > {plant.noise[0] * 50}")
+    stopped = plant.rows(4000) / 10
+    assert not monitor.update_many(stopped).alarm.any()
+    assert (monitor.state, monitor.learned, monitor.samples) == ("off", 0, 4000)
+    monitor.update_many(plant.rows(3000))
+    weights = monitor.memory.weights.copy()
+    assert not monitor.update_many(stopped).alarm.any()
+    assert np.array_equal(monitor.memory.weights, weights)
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(2000))))
+
+
+def test_a_step_stays_in_alarm_as_long_as_it_lasts(plant, monitor):
+    rows = with_fault(plant, plant.rows(51_000), stop=50_000)
+    assert_only_fault(monitor.update_many(rows), stop=50_000)
+
+
+def test_a_ramp_over_ten_minutes_is_not_learned(plant, monitor):
+    rows = plant.rows(5000)
+    rows[:4000, 1] += np.interp(range(4000), [500, 1100], [0, 20]) * plant.noise[1]
+    ((raised, cleared),) = episodes(monitor.update_many(rows).alarm)
+    assert 500 < raised < 900
+    assert 4000 <= cleared < 4040
+
+
+def test_a_second_fault_right_after_the_first_is_raised(plant, monitor):
+    rows = with_fault(plant, plant.rows(2500), size=1000)
+    verdicts = monitor.update_many(with_fault(plant, rows, channel=2, start=1150, stop=1700))
+    assert len(episodes(verdicts.alarm)) == 2
+    assert verdicts.alarm[1170:1700].all()
+    assert np.mean(verdicts.top_channel[1170:1700] == 2) > 0.9
+
+
+def test_a_season_is_followed(plant, monitor):
+    rows = plant.rows(202_000)
+    rows[:, 1] += np.linspace(0, 20, len(rows)) * plant.noise[1]
+    assert monitor.score_many(rows[-2000:]).alarm.mean() > 0.9
+    assert not monitor.update_many(rows[:-2000]).alarm.any()
+    assert_only_fault(monitor.update_many(with_fault(plant, rows[-2000:])))
+
+
+def test_a_month_of_one_regime_drowns_no_other():
+    plant = Plant(6)
+    monitor, idle = taught(plant.rows(6000)), plant.rows(86_400, [0])
+    for _ in range(30):
+        assert not monitor.update_many(idle).alarm.any()
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(3000))))
+
+
+def test_standing_still_is_normal_where_it_was_learned(plant):
+    parked = np.tile(plant.noise * 10, (500, 1))
+    monitor = taught(np.vstack([parked, plant.rows(5000), parked]))
+    assert not monitor.update_many(parked.repeat(200, 0)).alarm.any()
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(3000))))
+
+
+def test_sensitivity_trades_missed_faults_against_false_alarms(plant, monitor):
+    rows = plant.rows(3000)
+    rows[:, 1] += np.linspace(0, 12, 3000) * plant.noise[1]
+    alarmed = []
+    for sensitivity in (0.25, 1, 4):
+        monitor.sensitivity = sensitivity
+        alarmed.append(monitor.score_many(rows).alarm.sum())
+    assert alarmed[0] < alarmed[1] < alarmed[2]
+
+
+@pytest.mark.parametrize("size", [1e3, 1e30])
+def test_one_wild_reading_is_no_alarm(plant, monitor, size):
+    rows = with_fault(plant, plant.rows(1000), size=size, stop=501)
+    assert not monitor.update_many(rows).alarm.any()
+
+
+def test_the_explanation_is_in_the_sensors_units(plant, monitor):
+    healthy = plant.rows(600)
+    rows = with_fault(plant, healthy.copy(), size=30)
+    monitor.update_many(rows)
+    worst, *others = monitor.explain(len(plant.channels))
+    assert (worst.name, worst.value, worst.status) == ("sensor1", rows[-1, 1], "fine")
+    assert worst.expected == pytest.approx(healthy[-1, 1], abs=6 * plant.noise[1])
+    assert sum(e.share for e in (worst, *others)) == pytest.approx(1, abs=1e-3)
+
+
+def test_a_stuck_sensor_is_reported_as_stuck(plant, monitor):
+    rows = plant.rows(2000)
+    rows[500:1100, 2] = rows[500, 2]
+    verdicts = monitor.update_many(rows, explain=True)
+    ((raised, cleared),) = episodes(verdicts.alarm)
+    assert (raised < 530, 1100 <= cleared < 1140) == (True, True)
+    assert (verdicts.status[530:1100, 2] == 2).all()
+    assert (verdicts.top_channel[530:1100] == 2).all()
+
+
+def test_a_held_value_is_no_sign_of_a_stuck_sensor(plant, monitor):
+    rows = plant.rows(200)
+    rows[:, 2] = rows[0, 2]
+    held = np.zeros(rows.shape, bool)
+    held[1:, 2] = True
+    assert not monitor.score_many(rows, held, explain=True).status.any()
+
+
+@pytest.mark.parametrize("missing", [np.nan, np.inf, -np.inf])
+def test_a_silent_sensor_is_reported_and_the_rest_are_scored(missing):
+    plant = Plant(12)
+    monitor, rows = taught(plant.rows(6000)), with_fault(plant, plant.rows(3000))
+    truth = rows[:, 4].copy()
+    rows[:, [4, 5, 9]] = missing
+    verdicts = monitor.update_many(rows, explain=True)
+    assert_only_fault(verdicts)
+    assert (verdicts.status[:, 4] == 1).all()
+    assert abs(verdicts.expected[1200:, 4] - truth[1200:]).mean() < 2 * plant.noise[4]
+    assert {e.name for e in monitor.explain(12) if e.status == "missing"} == {
+        "sensor4",
+        "sensor5",
+        "sensor9",
+    }
+
+
+def test_learning_copes_with_missing_values(plant):
+    rows = plant.rows(6000)
+    rows[np.random.default_rng(0).random(rows.shape) < 0.1] = np.nan
+    rows[:1000, 1] = np.nan
+    assert_only_fault(taught(rows).update_many(with_fault(plant, plant.rows(3000))))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([30.05], 30.06), ([0], 1), ([1], 0), ([0] * 999 + [1], 1), ([20] * 700 + [21] * 300, 22)],
+    ids=["constant", "flag up", "flag down", "rare flag", "coarse"],
+)
+def test_a_first_small_change_is_no_alarm(plant, before, after):
+    monitor = taught(np.c_[plant.rows(6000), np.resize(before, 6000)])
+    rows = np.c_[with_fault(plant, plant.rows(3000)), np.full(3000, after)]
+    assert_only_fault(monitor.score_many(rows))
+
+
+def test_a_large_change_of_a_constant_is_an_alarm(plant):
+    monitor = taught(np.c_[plant.rows(6000), np.full(6000, 24.0)])
+    verdicts = monitor.score_many(np.c_[plant.rows(100), np.zeros(100)])
+    assert (verdicts.alarm[-1], verdicts.top_channel[-1]) == (True, len(plant.channels))
+
+
+def test_counters_and_clocks_are_left_out(plant):
+    n = np.arange(100_000)
+    counters = np.c_[n, 1.79e9 + n, n // 360 / 10, -np.cumsum(n % 3), n % 65536, n % 60]
+    rows = np.c_[with_fault(plant, plant.rows(len(n)), start=99_000, stop=99_500), counters]
+    monitor = taught(rows[:6000])
+    assert monitor.ignored == monitor.channels[-6:]
+    assert_only_fault(monitor.update_many(rows[6000:]), start=93_000, stop=93_500)
+
+
+def test_a_change_of_units_changes_nothing(plant):
+    factors = np.resize([1e-6, 1e9, -1.8, 1], len(plant.channels))
+    offsets = np.resize([0, 0, 32, 273.15], len(plant.channels)) * plant.noise
+    healthy, faulty = plant.rows(6000), with_fault(plant, plant.rows(2000))
+    plain = taught(healthy).update_many(faulty)
+    converted = taught(healthy * factors + offsets).update_many(faulty * factors + offsets)
+    assert np.array_equal(converted.alarm, plain.alarm)
+    assert converted.score == pytest.approx(plain.score, rel=0.01)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, 0, 3e38])
+@pytest.mark.parametrize("where", [[0], [1], [0, 1, 2], [7, 900, 5000], range(3000, 3030)])
+def test_dropouts_while_learning_do_not_blind_a_channel(sentinel, where):
+    plant = Plant(8, regimes=1)
+    rows = plant.rows(6000)
+    rows[list(where), 1] = sentinel
+    assert_only_fault(taught(rows).update_many(with_fault(plant, plant.rows(2000), size=10)))
+
+
+@pytest.mark.parametrize("after", [5, 400])
+@pytest.mark.parametrize("channels", [[1], [0, 2]])
+def test_accept_takes_an_offset_as_normal_in_every_regime(plant, monitor, after, channels):
+    def repaired(count):
+        rows = plant.rows(count)
+        rows[:, channels] += 25 * plant.noise[channels]
+        return rows
+
+    assert monitor.update_many(repaired(after)).alarm[-1]
+    monitor.accept()
+    assert monitor.state == "learning"
+    verdicts = monitor.update_many(with_fault(plant, repaired(4000), channel=3))
+    assert_only_fault(verdicts, channel=3)
+
+
+def test_accept_adds_a_new_regime_and_keeps_the_old_ones():
+    plant = Plant(12)
+    monitor = taught(plant.rows(6000, [0, 1]))
+    assert monitor.update_many(plant.rows(100, [2])).alarm[-1]
+    monitor.accept()
+    monitor.update_many(plant.rows(500, [2]))
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(3000))))
+
+
+@pytest.mark.parametrize("change", ["stuck", "noisy"])
+def test_accept_takes_a_changed_sensor_as_normal(plant, monitor, change):
+    rows = plant.rows(5000, [0])
+    noisy = rows[:, 1] + np.random.default_rng(0).normal(0, 10 * plant.noise[1], len(rows))
+    rows[:, 1] = noisy if change == "noisy" else rows[0, 1]
+    assert monitor.update_many(rows[:300]).alarm[-1]
+    monitor.accept()
+    assert not monitor.update_many(rows[300:]).alarm.any()
+
+
+def test_a_paused_monitor_scores_and_learns_nothing(plant, monitor):
+    monitor.paused = True
+    rows = with_fault(plant, plant.rows(2000))
+    assert np.array_equal(monitor.score_many(rows).score, monitor.update_many(rows).score)
+
+
+def test_a_channel_may_join_during_the_learning_period():
+    plant = Plant(20)
+    monitor = Monitor(plant.channels[:15], learn_for=6000)
+    monitor.update_many(plant.rows(1000)[:, :15])
+    monitor.add_channels(plant.channels[15:])
+    monitor.update_many(plant.rows(5000))
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(2000), 17)), 17)
+
+
+def test_a_full_layer_says_so_and_keeps_learning():
+    plant = Plant(200, regimes=1)
+    monitor = taught(plant.rows(3000), max_hidden=8)
+    before = copy.deepcopy(monitor)
+    assert (monitor.full, monitor.n_hidden) == (True, 8)
+    assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(2000))))
+    assert not np.array_equal(monitor.memory.weights, before.memory.weights)

@@ -1,0 +1,121 @@
+"""The monitor's kernels against plain NumPy, and against input made to break them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose
+
+from edge_orbm import Monitor
+from edge_orbm.kernels.monitor import layout as at
+from edge_orbm.kernels.monitor import tuning
+from edge_orbm_bench.detection.stability import age
+from edge_orbm_bench.plant import Plant
+
+
+def taught(rows, **options):
+    monitor = Monitor([f"c{n}" for n in range(rows.shape[1])], **options)
+    monitor.learn_many(rows)
+    return monitor
+
+
+def correlated(width, seed, count=4000):
+    rng = np.random.default_rng(seed)
+    mixing = np.eye(width) + rng.normal(0, 0.5 / np.sqrt(width), (width, width))
+    return (rng.normal(size=(count, width)) @ mixing + 50) * 10 ** rng.uniform(-6, 9, width)
+
+
+def in_own_units(monitor):
+    gain = monitor.memory.rows[at.GAIN].astype(float)
+    return monitor.memory.precision() * np.outer(gain, gain)
+
+
+@pytest.mark.parametrize("rule", ["rls", "cd"])
+@pytest.mark.parametrize("width", [1, 3, 16, 17, 40])
+def test_one_pass_gives_the_inverse_covariance(width, rule):
+    rows = correlated(width, seed=width)
+    scale = np.outer(rows.std(0), rows.std(0))
+    wanted = np.linalg.inv(np.atleast_2d(np.corrcoef(rows.T)))
+    got = in_own_units(taught(rows, rule=rule)) * scale
+    assert_allclose(got, wanted, atol=0.03 * wanted.max())
+
+
+def test_the_result_does_not_depend_on_scales_that_grow_during_the_pass():
+    rows = correlated(6, seed=0)
+    swell = np.geomspace(1e-3, 1, len(rows))[:, None] ** np.arange(6)
+    rows = (rows / rows.mean(0) - 1) * swell
+    wanted = np.linalg.inv(np.corrcoef(rows.T))
+    got = in_own_units(taught(rows)) * np.outer(rows.std(0), rows.std(0))
+    assert_allclose(got, wanted, atol=0.1 * wanted.max())
+
+
+@pytest.mark.parametrize("rule", ["rls", "cd"])
+def test_a_small_layer_finds_the_strongest_directions(rule):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(5000, 3)) @ rng.normal(size=(3, 50)) + rng.normal(0, 0.3, (5000, 50))
+    monitor = taught(rows, rule=rule, max_hidden=3)
+    weights, scaled = monitor.memory.weights, (rows - rows.mean(0)) * monitor.memory.rows[at.GAIN]
+    best = np.sum(np.linalg.svd(scaled, compute_uv=False)[3:] ** 2)
+    assert_allclose(weights @ weights.T, np.eye(3), atol=0.01)
+    assert np.sum((scaled - scaled @ weights.T @ weights) ** 2) < 1.05 * best
+
+
+def oracle_expected(memory, row):
+    """Each channel's most likely value, given all the others that are present."""
+    t, (centres, _, visits) = memory.rows.astype(float), memory.regimes()
+    z, present = (row - t[at.ORIGIN]) * t[at.GAIN], np.isfinite(row)
+    distance = np.minimum((z - centres)[:, present] ** 2, tuning.FAR).mean(1)
+    reach = tuning.BLEND + tuning.BLEND_FAR * distance.min()
+    mix = np.maximum(1 - (distance - distance.min()) / reach, 0) ** 4
+    centre = np.average(centres, 0, mix * visits / (visits + tuning.REGIME_SHRINK))
+    precision, offset = memory.precision(), np.where(present, z - centre, 0)
+    unknown = np.ix_(~present, ~present)
+    offset[~present] = -np.linalg.solve(precision[unknown], (precision @ offset)[~present])
+    deviation = precision @ offset / t[at.PRECISION]
+    return t[at.ORIGIN] + (centre + offset - deviation) / t[at.GAIN]
+
+
+@pytest.mark.parametrize(("width", "max_hidden"), [(5, None), (19, None), (70, 6)])
+@pytest.mark.parametrize("missing", [0, 1, 3])
+def test_expected_values_equal_the_oracle(width, max_hidden, missing):
+    plant, rng = Plant(width), np.random.default_rng(missing)
+    monitor, rows = taught(plant.rows(3000), max_hidden=max_hidden), plant.rows(750)[::10]
+    for row in rows:
+        row[rng.choice(width, missing, replace=False)] = np.nan
+    got = monitor.score_many(rows, explain=True).expected
+    wanted = [oracle_expected(monitor.memory, row) for row in rows]
+    assert_allclose(got / plant.noise, wanted / plant.noise, atol=0.01)
+
+
+ANY_READING = st.floats(width=32) | st.sampled_from([0, 1, -9999]) | st.floats(-3, 3, width=32)
+
+
+@settings(max_examples=300)
+@given(
+    rows=arrays(
+        np.float32, st.tuples(st.integers(30, 120), st.integers(1, 5)), elements=ANY_READING
+    ),
+    rule=st.sampled_from(["rls", "cd"]),
+    healthy_first=st.booleans(),
+)
+def test_no_input_makes_a_score_or_a_weight_other_than_finite(rows, rule, healthy_first):
+    width = rows.shape[1]
+    monitor = Monitor(list("abcde"[:width]), rule=rule, learn_for=150)
+    healthy = Plant(width).rows(100)
+    for part in (healthy, rows) if healthy_first else (rows, healthy):
+        monitor.update_many(part)
+    verdicts = monitor.update_many(np.vstack([rows, healthy, rows]), explain=True)
+    memory = monitor.memory
+    for values in (verdicts.score, verdicts.share, memory.weights, memory.covariance):
+        assert np.isfinite(values).all()
+    assert all(np.isfinite(values).all() for values in memory.regimes())
+    assert (verdicts.top_channel < width).all()
+
+
+def test_a_million_rows_with_flat_stretches_change_nothing():
+    checkpoints = list(age(1_000_000, checkpoints=3))
+    assert all(
+        c.finite and c.false_alarm_rate < 0.001 and c.fault_caught > 0.9 for c in checkpoints
+    )
+    assert checkpoints[-1].median_score == pytest.approx(checkpoints[0].median_score, rel=0.1)
