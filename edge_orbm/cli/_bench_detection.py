@@ -26,7 +26,7 @@ def detection(names: tuple[str, ...], data: Path, as_json: bool) -> None:
 
     \b
     Example:
-      edge-orbm bench detection tep flights edge-orbm mahalanobis
+      edge-orbm bench detection tep flights edge-orbm mahalanobis --data ~/data
     """
     from edge_orbm_bench.detection.detectors import available
     from edge_orbm_bench.detection.judge import judge
