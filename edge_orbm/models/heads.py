@@ -14,9 +14,7 @@ from edge_orbm.models.least_squares import LeastSquares, sharpness
 from edge_orbm.snapshot import Snapshot
 
 RIDGE = 1e-3
-_HEAD_START = (
-    10  # rows credited to each class, so that the first of a new one cannot swamp the rest
-)
+_HEAD_START = 10  # rows credited to each class, so that a new one's first cannot swamp the rest
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class OSELM(Model):
         self._book[elm.FORGETTING] = checks.number("forgetting", forgetting, 0.5, 1)
         width = self.n_hidden + (targets if self._regresses else 0)
         self._output = LeastSquares(np.zeros((self.n_hidden, width)))
-        self._raw, self._shape = self._inputs[elm.RAW], (self.n_inputs,)
+        self._raw = self._inputs[elm.RAW]
         self._bind()
 
     @property
@@ -118,7 +118,7 @@ class OSELM(Model):
     def transform(self, X: Any) -> Doubles:
         """H: the neurons' response to each row, or to one row."""
         rows = checks.as_numbers(X, np.float64)
-        if rows.shape != self._shape:
+        if rows.shape != (self.n_inputs,):
             rows = checks.as_rows(rows, self.n_inputs, None, np.float64)
         rows = np.where(abs(rows) <= elm.LARGEST, rows, self.mean)
         drive = rows @ self.neurons[:-1] + self.neurons[-1]

@@ -11,8 +11,9 @@ from edge_orbm.kernels.cd_layer import STARTS
 from edge_orbm.kernels.jit import Floats
 from edge_orbm.models import checks
 from edge_orbm.models.encoder import ACTIONS, Action, Encoder, Learned
+from edge_orbm.models.hidden_layer import Settings
 from edge_orbm.models.labels import as_labels
-from edge_orbm.models.rules import RULES, CDLayer, Settings
+from edge_orbm.models.rules import RULES, CDLayer
 from edge_orbm.snapshot import Snapshot
 
 MAX_WEIGHTS = 2**27
@@ -158,8 +159,10 @@ class OnlineRBM(Encoder):
         return self.layer.decode(features)
 
     def free_energy(self, X: Any) -> Floats:
-        """For each row, minus the log of its probability, up to a constant: lower is likelier."""
-        return self.layer.free_energy(self.layer.imputed(checks.as_rows(X, self.n_visible)))
+        """Minus the log of each row's probability, or one row's, up to a constant."""
+        rows, is_one = checks.as_row_or_rows(X, self.n_visible)
+        energies = self.layer.free_energy(self.layer.imputed(rows))
+        return energies[0] if is_one else energies
 
     def sample(self, count: int, *, steps: int = 100, seed: int | None = None) -> Floats:
         """Generate rows by Gibbs sampling: the probabilities of the visible units at the end."""
@@ -167,6 +170,8 @@ class OnlineRBM(Encoder):
             raise InputError("sampling needs rule='cd': the units of the RLS rule are not random")
         count = checks.whole_number("count", count, 0, 2**31 // self.n_visible)
         steps = checks.whole_number("steps", steps, 1, 10**9)
+        if seed is not None:
+            seed = checks.whole_number("seed", seed, 0, 2**53)
         return self.layer.sample(count, steps, np.random.default_rng(seed))
 
     def describe(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Growing RBMs on top of each other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -47,11 +47,13 @@ class Stack(Encoder):
 
     @classmethod
     def of(
-        cls, n_visible: int, max_hidden: Sequence[int], rule: str = "cd", **options: Any
+        cls, n_visible: int, max_hidden: Iterable[int], rule: str = "cd", **options: Any
     ) -> Self:
         """A layer for each of `max_hidden`, all with the same `OnlineRBM` options."""
+        if not isinstance(max_hidden, Iterable):
+            raise InputError(f"max_hidden must list each layer's size, not be {max_hidden!r}")
         layers: list[OnlineRBM] = []
-        for size in max_hidden if isinstance(max_hidden, Sequence) else ():
+        for size in max_hidden:
             layers.append(OnlineRBM(n_visible, rule, max_hidden=size, **options))
             n_visible = layers[-1].max_hidden
             options.setdefault("novelty", UPPER_NOVELTY)
@@ -64,6 +66,11 @@ class Stack(Encoder):
     @property
     def samples(self) -> int:
         return self.layers[0].samples
+
+    @property
+    def neurons_per_class(self) -> dict[Any, int]:
+        """In the last layer, whose neurons `n_hidden` counts."""
+        return self.layers[-1].neurons_per_class
 
     def learn_one(self, x: Any, label: Any = None) -> Action:
         action = self.layers[0].learn_one(x, label)

@@ -135,3 +135,22 @@ def test_layers_that_do_not_fit_together_are_refused():
         Stack([OnlineRBM(8, max_hidden=5), OnlineRBM(6)])
     with pytest.raises(InputError, match="CD cannot go on RLS"):
         Stack([OnlineRBM(8, "rls"), OnlineRBM(8)])
+
+
+@pytest.mark.parametrize("rule", ["cd", "rls"])
+def test_one_row_has_one_free_energy(rule):
+    rows, _ = patterns(50, 19)
+    rbm = OnlineRBM(19, rule, max_hidden=5).fit(rows)
+    assert rbm.free_energy(rows[3]) == pytest.approx(rbm.free_energy(rows)[3], rel=1e-4)
+
+
+def test_a_bad_seed_for_sampling_is_named():
+    with pytest.raises(InputError, match="seed"):
+        OnlineRBM(4).sample(1, seed=-1)
+
+
+def test_a_stack_takes_sizes_as_an_array_and_counts_its_neurons_by_class():
+    stack = Stack.of(19, np.array([20, 10])).fit(*patterns(200, 19))
+    assert sum(stack.neurons_per_class.values()) == stack.n_hidden > 0
+    with pytest.raises(InputError, match="max_hidden must list"):
+        Stack.of(19, 20)
