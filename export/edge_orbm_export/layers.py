@@ -11,7 +11,7 @@ from edge_orbm.models.encoder import Encoder
 from edge_orbm.models.rbm import OnlineRBM
 from edge_orbm.models.rules import CDLayer
 from edge_orbm.models.stack import Stack
-from edge_orbm_export.graph import Graph, Tensor
+from edge_orbm_export.graph import Tensor
 from edge_orbm_export.recipe import Recipe
 
 TRIAL_ROWS = 64
@@ -47,15 +47,6 @@ def encoder_rows(encoder: Encoder) -> Floats:
     first = layers_of(encoder)[0]
     high = 1 if first.rule == "cd" else 2 * first.layer.mean.astype(np.float64)
     return trial_rows(0, high, first.n_visible)
-
-
-def encoder_recipe(encoder: Encoder) -> Recipe:
-    """In: `x`. Out: `features`."""
-    graph = Graph(type(encoder).__name__)
-    x = graph.input("x", encoder.n_visible)
-    graph.output("features", features(encoder, x, x.is_finite()), encoder.n_hidden)
-    rows = encoder_rows(encoder)
-    return Recipe(graph, rows, {"features": encoder.transform(rows)})
 
 
 def class_recipe(model: Any, scores: Tensor, rows: Floats, **metadata: Any) -> Recipe:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +13,15 @@ from edge_orbm.models.base import Model
 from edge_orbm.runtime import Runtime
 from edge_orbm.snapshot import Arrays
 from edge_orbm_export.recipe import Recipe
+from edge_orbm_export.recipes import classifier, encoder, monitor, oselm
+
+RECIPES: dict[str, Callable[[Any], Recipe]] = {
+    "Classifier": classifier.recipe,
+    "Monitor": monitor.recipe,
+    "OSELM": oselm.recipe,
+    "OnlineRBM": encoder.recipe,
+    "Stack": encoder.recipe,
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,7 @@ class Export:
 def to_onnx(model: Model) -> Export:
     """Build the graph, check it, run it in onnxruntime, and refuse it if it disagrees."""
     snapshot = model.to_snapshot()
-    recipe = _recipe_for(snapshot.kind)(model)
+    recipe = RECIPES[snapshot.kind](model)
     about = {
         "kind": snapshot.kind,
         "snapshot_sha256": snapshot.sha256,
@@ -37,8 +45,3 @@ def to_onnx(model: Model) -> Export:
     if problem := Runtime(graph).disagreement(recipe.rows, recipe.answers):
         raise InputError(f"the ONNX graph disagrees with the kernels, so none is made: {problem}")
     return Export(graph, {"x": recipe.rows, **recipe.answers})
-
-
-def _recipe_for(kind: str) -> Callable[[Any], Recipe]:
-    module = import_module(f"edge_orbm_export.recipes.{kind.lower()}")
-    return module.recipe  # type: ignore[no-any-return]

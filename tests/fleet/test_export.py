@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from edge_orbm import Monitor
 from edge_orbm.cli import main
 from edge_orbm.runtime import Runtime
+from edge_orbm_export.onnx_export import RECIPES
 from edge_orbm_export.recipes import monitor as recipes
 from fleet_support import CHANNELS, monitor
 
@@ -91,5 +92,5 @@ def test_a_monitor_that_is_still_learning_is_refused(folder):
 @pytest.mark.parametrize("name", ["plane.onnx", "plane.c"])
 def test_a_graph_that_disagrees_with_the_kernels_is_refused(folder, monkeypatch, name):
     right, wrong = recipes.recipe(monitor()), recipes.recipe(monitor(sensitivity=1.02))
-    monkeypatch.setattr(recipes, "recipe", lambda _: replace(right, graph=wrong.graph))
+    monkeypatch.setitem(RECIPES, "Monitor", lambda _: replace(right, graph=wrong.graph))
     assert "disagrees with the kernels" in refused(folder, "plane.orbm", "-o", name)
