@@ -8,17 +8,20 @@ import click
 from edge_orbm.cli._files import Notes, find_recordings, read_options, refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_monitor
 from edge_orbm.cli._terminal import json_option, print_json, printable, progress
+from edge_orbm.errors import InputError
 
 if TYPE_CHECKING:
     from edge_orbm.ingest.files import ReadOptions
 
+_PAGES = (".html", ".htm")
 
-@click.command()
+
+@click.command(short_help="Write an HTML report on a recording.")
 @model_argument
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html", show_default=True,
+    default="report.html", show_default=True, help="Where to write it.",
 )  # fmt: skip
 @click.option("--sensitivity", type=float, help="Use this in place of the model's own.")
 @asset_option
@@ -46,6 +49,8 @@ def command(
 
     [path] = find_recordings([file])
     refuse_overwrite(output, [model, *model.glob("*"), path])
+    if output.is_file() and output.stat().st_size and output.suffix.lower() not in _PAGES:
+        raise InputError(f"{output} is not an HTML file, so it stays: give -o another name")
     monitor = open_monitor(model, asset)
     if sensitivity is not None:
         monitor.sensitivity = sensitivity

@@ -1,4 +1,4 @@
-"""The geometry of the charts that the dashboard and the report share; charts.html draws it.
+"""The geometry of the charts that the dashboard and the report share; parts.html draws it.
 
 Points are evenly spaced whatever their times, so a night in the hangar takes no room.
 """

@@ -165,3 +165,11 @@ def test_a_real_flight_with_a_cold_cylinder(data, tmp_path):
     pl.read_csv(flights[9]).with_columns(pl.col("E1_EGT3") - cold).write_csv(faulty)
     assert CliRunner().invoke(main, ["report", model, faulty, "-o", page]).exit_code == 0
     assert "<bdi>E1_EGT3</bdi></b> read" in (tmp_path / "r.html").read_text()
+
+
+def test_a_report_never_replaces_another_recording(run, tmp_path):
+    other = tmp_path / "monday.csv"
+    other.write_text("rpm\n2400\n")
+    done = run(TWO_FAULTS, "-o", str(other))
+    assert (done.exit_code, other.read_text()) == (1, "rpm\n2400\n")
+    assert "not an HTML file" in done.stderr
