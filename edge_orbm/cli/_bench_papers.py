@@ -78,7 +78,7 @@ def _print(table: "Table") -> None:
             "neurons": shown(result.neurons, ".0f"),
             "seconds": shown(result.seconds, ".4g"),
             **{name: shown(result.details.get(name), ".3f") for name in table.results[0].details},
-            "target": result.target and f"{result.target}: {'met' if result.met else 'MISSED'}",
+            "target": result.target and f"{result.target}: {'met' if result.met else 'missed'}",
         }
         for result in table.results
     ]

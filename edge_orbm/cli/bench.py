@@ -28,7 +28,11 @@ _SUBCOMMANDS = [
 ]
 
 
-@click.group(commands=_SUBCOMMANDS, invoke_without_command=True)
+@click.group(
+    commands=_SUBCOMMANDS,
+    invoke_without_command=True,
+    short_help="Measure this machine, or run a longer benchmark.",
+)
 @click.option("--rate", default=1.0, show_default=True, help="Each asset's rows a second.")
 @folder_option
 @json_option

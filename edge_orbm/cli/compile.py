@@ -9,7 +9,7 @@ import click
 from edge_orbm.errors import InputError
 
 
-@click.command()
+@click.command(short_help="Compile the kernels ahead of their first use.")
 @click.argument("parts", metavar="[PART]...", nargs=-1)
 def command(parts: tuple[str, ...]) -> None:
     """Compile the kernels for this processor now, so that no first use has to wait.
@@ -26,7 +26,7 @@ def command(parts: tuple[str, ...]) -> None:
     from edge_orbm.models.warming import WARM_UPS
 
     if unknown := set(parts) - set(WARM_UPS):
-        raise InputError(f"{min(unknown)!r} is not one of {', '.join(WARM_UPS)}")
+        raise click.UsageError(f"{min(unknown)!r} is not one of {', '.join(WARM_UPS)}")
     try:  # the kernels themselves put up with a folder that they cannot write to
         folder().mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder()).close()

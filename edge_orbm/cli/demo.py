@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 
-@click.command()
+@click.command(short_help="See it all work, on simulated flights.")
 @click.option(
     "-o", "--output", type=click.Path(file_okay=False, path_type=Path),
     default="demo-output", show_default=True, help="The folder for its flights, state and export.",

@@ -7,14 +7,14 @@ import click
 
 from edge_orbm.cli._files import refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_model
-from edge_orbm.cli._terminal import printable
+from edge_orbm.cli._terminal import json_option, print_json, printable
 from edge_orbm.errors import InputError
 
 if TYPE_CHECKING:
     from edge_orbm_export.onnx_export import Export
 
 
-@click.command()
+@click.command(short_help="Write a model as ONNX or as C99.")
 @model_argument
 @asset_option
 @click.option(
@@ -27,12 +27,14 @@ if TYPE_CHECKING:
 @click.option(
     "--vectors", is_flag=True, help="Write test vectors too: NAME.vectors.npz, or NAME_test.c."
 )
-def command(model: Path, asset: str | None, output: Path, vectors: bool) -> None:
+@json_option
+def command(model: Path, asset: str | None, output: Path, vectors: bool, as_json: bool) -> None:
     """Write a frozen model as ONNX or as C99, after checking its graph against the kernels.
 
     \b
-    edge-orbm export pump.orbm -o pump.onnx --vectors
-    edge-orbm export state --asset pump1 -o pump.c
+    Examples:
+      edge-orbm export pump.orbm -o pump.onnx --vectors
+      edge-orbm export state --asset pump1 -o pump.c
     """
     writers = {".onnx": _onnx_files, ".c": _c_files}
     if output.suffix.lower() not in writers:
@@ -46,8 +48,11 @@ def command(model: Path, asset: str | None, output: Path, vectors: bool) -> None
         refuse_overwrite(path, [model])
     for path, data in files.items():
         write_atomically(path, data)
-    names, rows = ", ".join(map(printable, files)), len(export.vectors["x"])
-    click.echo(f"Wrote {names}. The graph agrees with the kernels on {rows} rows.")
+    names, rows = list(map(printable, files)), len(export.vectors["x"])
+    if as_json:
+        print_json({"files": names, "rows_checked": rows})
+    else:
+        click.echo(f"Wrote {', '.join(names)}. The graph agrees with the kernels on {rows} rows.")
 
 
 def _onnx_files(export: "Export", output: Path, vectors: bool) -> dict[Path, bytes]:

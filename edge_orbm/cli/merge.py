@@ -6,14 +6,21 @@ import click
 
 from edge_orbm.cli._files import refuse_overwrite
 from edge_orbm.cli._models import asset_option, open_monitor
-from edge_orbm.cli._terminal import printable
+from edge_orbm.cli._terminal import json_option, print_json, printable
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=Path)
 @asset_option
-@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
-def command(models: tuple[Path, ...], asset: str | None, output: Path) -> None:
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to save the merged monitor.",
+)
+@json_option
+def command(models: tuple[Path, ...], asset: str | None, output: Path, as_json: bool) -> None:
     """Combine monitors of like machines into one, with no raw data.
 
     \b
@@ -26,5 +33,7 @@ def command(models: tuple[Path, ...], asset: str | None, output: Path) -> None:
     refuse_overwrite(output, models)
     merged = merge([open_monitor(model, asset) for model in models])
     merged.save(output)
-    summary = f"Merged {len(models)} monitors that had learned {merged.learned:,} rows"
-    click.echo(printable(f"{summary}. Wrote {output}."))
+    if as_json:
+        print_json({"output": printable(output), **merged.describe()})
+    else:
+        click.echo(f"Wrote {printable(output)}, which has learned from {merged.learned:,} rows.")
