@@ -109,3 +109,11 @@ def test_live_words_carry_their_own_arrival_though_they_are_held_back():
         blocks += bus.feed(octets([word429(0o212, n)]), 1000.0 + n)
         blocks += bus.flush() if n % 70 == 0 else []
     assert_allclose(table(bus, [*blocks, *bus.flush()]), [[1000 + n, n] for n in range(100)])
+
+
+def test_filler_between_words_is_not_blamed_on_the_labels():
+    filled, other = decoder(x={"label": "212"}), decoder(x={"label": "213"})
+    for bus, words in ((filled, [word429(0o212, 5, 3), 0]), (other, [word429(0o212, 5, 3)])):
+        assert not [*bus.feed(octets(words * 100)), *bus.flush()]
+    assert "filler" in filled.diagnose()
+    assert "label_reversed" in other.diagnose()

@@ -106,6 +106,11 @@ class Arinc429:
         return self._blocks(b"", last=True)
 
     def diagnose(self) -> str:
+        if self.counts["bytes skipped"] > 4 * self.counts["words"]:
+            return (
+                "found no run of whole words: take off any headers or filler between them, "
+                "and keep the parity bit"
+            )
         return "found no word with a label of the layout: check `byte_order` and `label_reversed`"
 
     def _blocks(self, data: bytes, last: bool) -> Iterator[Block]:
