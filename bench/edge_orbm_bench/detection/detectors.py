@@ -55,7 +55,7 @@ def _half_space_trees(rows: Table) -> RowScores:
     def dicts(rows: Table) -> list[dict[Any, float]]:
         return [dict(enumerate(row)) for row in ((rows - low) / span).tolist()]
 
-    model = anomaly.HalfSpaceTrees(seed=0)
+    model: Any = anomaly.HalfSpaceTrees(seed=0)
     for row in dicts(rows):
         model.learn_one(row)
     return lambda rows: np.array([model.score_one(row) for row in dicts(rows)])

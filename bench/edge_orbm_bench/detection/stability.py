@@ -29,7 +29,8 @@ def age(rows: int, checkpoints: int = 10) -> Iterator[Checkpoint]:
     faulty[:, 0] += 10 * plant.noise[0]
     blocks = 0
     for checkpoint in range(1, checkpoints + 1):
-        rates, medians = [], []
+        rates: list[float] = []
+        medians = []
         while not rates or monitor.samples < rows * checkpoint / checkpoints:
             blocks += 1
             if blocks % 5 == 0:
