@@ -36,7 +36,8 @@ class Snapshot:
 
     @property
     def nbytes(self) -> int:
-        return sum(item.nbytes for item in (*self.arrays.values(), *self.parts.values()))
+        own = sum(array.nbytes for array in self.arrays.values())
+        return own + sum(part.nbytes for part in self.parts.values())
 
     @property
     def sha256(self) -> str:
