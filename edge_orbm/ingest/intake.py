@@ -100,6 +100,11 @@ class Intake:
     def is_quiet(self, asset: str, now: float) -> bool:
         return asset not in self._site.assets or self._site.assets[asset].is_quiet(now)
 
+    def forget(self, asset: str) -> None:
+        """Free the asset's place. If it is heard again, it is a new one."""
+        self._site.assets.pop(asset, None)
+        self._shortcuts.clear()
+
     def take_replies(self) -> list[tuple[str, bytes]]:
         replies, self._replies = self._replies, []
         return replies
