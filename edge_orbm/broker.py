@@ -44,18 +44,19 @@ class Broker(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     protocol: Literal["auto", "5", "3.1.1"] = "auto"
 
     def __post_init__(self) -> None:
-        if ":" in self.url.split("://")[-1].rpartition("@")[0]:
+        if ":" in self.url.split("://", 1)[-1].rpartition("@")[0]:
             raise InputError(
                 "a password in the broker's URL would show in logs and the process list: "
                 f"put it in a password file or in {PASSWORD_VARIABLE}"
             )
         try:
             scheme, (host, _) = self._parts.scheme, self.address
-            valid = scheme in PORTS and host.encode("idna") and self._parts.path in ("", "/")
+            extras = self._parts.path.strip("/") or self._parts.query or self._parts.fragment
+            valid = scheme in PORTS and host.encode("idna") and not extras
         except ValueError:
             valid = False
-        if not valid:
-            raise InputError(f"{self.url!r} is not like mqtt://host:1883 or mqtts://host:8883")
+        if not valid:  # not quoted, since a password may be what is wrong with it
+            raise InputError("the broker's URL is not like mqtt://host:1883 or mqtts://host:8883")
         if scheme == "mqtt" and (self.ca_file or self.cert_file or self.key_file):
             raise InputError("certificates need TLS: start the broker's URL with mqtts://")
         if self.key_file and not self.cert_file:

@@ -16,6 +16,7 @@ ACTIONS = {
     "accept": "Take the asset's present behaviour as its new normal.",
     "relearn": "Start an asset's learning period again, from nothing.",
     "rollback": "Go back to an asset's model in a checkpoint, by default the latest.",
+    "retire": "Forget an asset that is gone, and its model.",
 }
 
 
@@ -58,14 +59,15 @@ def _when(seconds: float | None) -> str:
 
 
 def _remarks(report: dict[str, Any]) -> str:
-    progress, ignored = report.get("progress", 1), ", ".join(report["ignored_channels"])
+    progress, shelved = report.get("progress", 1), report.get("shelved_until")
+    lists = {"missing": "missing", "stuck": "stuck", "ignored_channels": "not scored"}
     remarks = [
+        report.get("label") is not None and f"label: {report['label']}",
         progress < 1 and f"learned {progress:.0%}",
         report.get("paused") and "learning paused",
-        report["acknowledged"] and "acknowledged",
-        report["shelved_until"] and f"shelved until {_when(report['shelved_until'])}",
-        report["missing"] and f"missing: {', '.join(report['missing'])}",
-        ignored and f"not scored: {ignored}",
+        report.get("acknowledged") and "acknowledged",
+        shelved and f"shelved until {_when(shelved)}",
+        *(f"{word}: {', '.join(report[key])}" for key, word in lists.items() if report.get(key)),
         report.get("problem"),
     ]
     return "; ".join(filter(None, remarks))
@@ -80,14 +82,7 @@ def status(**options: Any) -> None:
     print_table([], [(key.replace("_", " "), value) for key, value in health.items() if value])
     click.echo()
     rows = [
-        (
-            name,
-            r["state"],
-            f"{r['score'] or 0:.2f}",
-            r["samples"],
-            r.get("neurons", ""),
-            _remarks(r),
-        )
+        (name, r["state"], f"{r['score'] or 0:.2f}", r["samples"], r["neurons"], _remarks(r))
         for name, r in answer["assets"].items()
     ]
     print_table(["asset", "state", "score", "samples", "neurons", ""], rows)

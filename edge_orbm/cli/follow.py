@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from edge_orbm.daemon.config import Config
 
 
-@click.command()
+@click.command(short_help="Score MQTT data with the newest published model.")
 @click.option(
     "--trust",
     required=True,

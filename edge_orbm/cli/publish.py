@@ -26,7 +26,7 @@ def _new_key(context: click.Context, _: click.Parameter, path: Path | None) -> N
         context.exit()
 
 
-@click.command()
+@click.command(short_help="Sign a model and send it to its followers.")
 @model_argument
 @asset_option
 @click.option("--key", required=True, type=_FILE, help="The private key to sign with.")

@@ -35,9 +35,9 @@ def command(config: "Config") -> None:
     model = read_model(Path(config.initial)).to_bytes() if config.initial else None
     if model:
         open_monitor(model, str(config.initial))
-    Monitor.warm_up()
     for wishes in (config.monitor, *config.assets.values()):
         Learner.check(wishes)
+    Monitor.warm_up()
     gc.freeze()
     gc.enable()
     daemon = Daemon(config, Learner)

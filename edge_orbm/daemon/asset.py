@@ -44,7 +44,7 @@ class Asset:
         self.peak = 0.0  # the highest score since the history last looked
         self._outbox, self._on_change = outbox, on_change
         self._state = scorer.state
-        self._missing_at: tuple[int, list[str]] = 0, []
+        self._sensors_at, self._sensors = -1, dict[str, list[str]]()
         self._match()
 
     @property
@@ -81,6 +81,10 @@ class Asset:
         self._state = self.scorer.state
         if self.alarm and self._state != "alarm":
             self.ledger.unproven = PROOF_ROWS
+
+    def end_alarm(self, reason: str) -> None:
+        if alarm := self.alarm:
+            self._emit(alarm, reason)
 
     def _judge(self, reason: str | None = None) -> None:
         """Bring the episode into line with the scorer's state."""
@@ -143,7 +147,7 @@ class Asset:
             "alarm": alarm.id if alarm else None,
             "acknowledged": bool(alarm and alarm.acknowledged),
             "shelved_until": ledger.shelf[1] if ledger.shelf else None,
-            "missing": self._missing(),
+            **self._faulty_sensors(),
             "ignored_channels": self.ignored,
         }
 
@@ -153,13 +157,16 @@ class Asset:
         everything = self.scorer.explain(len(self.scorer.channels)) if stuck else []
         return self.scorer.score >= 1 or any((e.name, e.value) in stuck for e in everything)
 
-    def _missing(self) -> list[str]:
-        """The model's channels that had no value in the latest row."""
-        if self._missing_at[0] != self.ledger.samples:
+    def _faulty_sensors(self) -> dict[str, list[str]]:
+        """The model's channels that were `missing` or `stuck` in the latest row."""
+        if self._sensors_at != self.ledger.samples:
             everything = self.scorer.explain(len(self.scorer.channels))
-            names = sorted(each.name for each in everything if each.status == "missing")
-            self._missing_at = self.ledger.samples, names
-        return self._missing_at[1]
+            self._sensors_at = self.ledger.samples
+            self._sensors = {
+                status: sorted(each.name for each in everything if each.status == status)
+                for status in ("missing", "stuck")
+            }
+        return self._sensors
 
     def _shown(self) -> str:
         return "alarm" if self.ledger.unproven and self._state == "normal" else self._state

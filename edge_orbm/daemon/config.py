@@ -36,6 +36,8 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.id is not None and not re.fullmatch(r"[\w.-]{1,64}", self.id):
             raise InputError(f"id {self.id!r} must be up to 64 letters, digits, '.', '-' or '_'")
+        if not self.state:
+            raise InputError("the state directory's name is empty")
         self.metrics_address()
 
     def metrics_address(self) -> tuple[str, int] | None:
@@ -55,6 +57,7 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
     table = _read(path) if path else {}
     try:
         _check_keys(table, inspect.type_info(Config), "")
+        _check_keys(overrides, inspect.type_info(Config), "")
         for key, value in overrides.items():
             table[key] = table.get(key, {}) | value if isinstance(value, dict) else value
         table["input"] = table.get("input") or [{}]
@@ -63,7 +66,7 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
         config = msgspec.convert(table, Config)
     except (InputError, msgspec.ValidationError) as error:
         cause = str(error).replace("`$.", "`")
-        raise InputError(f"{path}: {cause}" if path else cause) from None
+        raise InputError(f"{path}: {cause}" if path else str(error.__cause__ or cause)) from None
     return config
 
 
@@ -93,9 +96,11 @@ def _anchor_paths(table: Table, folder: Path) -> None:
 
 
 def _check_keys(value: object, kind: inspect.Type, place: str) -> None:
-    """Refuse an unknown key, naming the nearest known one and the table that it belongs in."""
+    """Refuse an unknown choice or key, naming the nearest key or the table that it belongs in."""
     if isinstance(kind, inspect.StructType | inspect.DictType) and not isinstance(value, dict):
         raise InputError(f"{place} must be a table, written [{place}]")
+    if isinstance(kind, inspect.LiteralType) and value not in kind.values:
+        raise InputError(f"{place} must be one of {', '.join(map(repr, kind.values))}")
     if isinstance(kind, inspect.VarTupleType) and place == "input":
         if not isinstance(value, list):
             raise InputError(f"{place} must be written [[{place}]]")

@@ -1,5 +1,6 @@
 """The control socket: a line of JSON each way, in the state directory, for its owner only."""
 
+import logging
 import os
 import socket
 import threading
@@ -20,11 +21,13 @@ NAME = "control.sock"
 REQUEST_BYTES = 1 << 16
 LONGEST_ADDRESS = 100  # bytes; the kernel's limit is a little more
 
+log = logging.getLogger(__name__)
+
 
 class Request(msgspec.Struct, forbid_unknown_fields=True):
     command: str
     asset: str | None = None
-    seconds: Annotated[float, msgspec.Meta(gt=0, le=366 * 86_400)] | None = None
+    seconds: float | None = None
     checkpoint: int | None = None
     note: Annotated[str, msgspec.Meta(max_length=500)] = ""
 
@@ -76,7 +79,9 @@ class Server:
             request, reply = self._waiting.get()
             try:
                 reply.set_result(msgspec.json.encode({"result": answer(request)}))
-            except (InputError, OSError) as error:
+            except Exception as error:  # a question must never stop the scoring
+                if not isinstance(error, InputError | OSError):
+                    log.exception("Cannot answer %r", request.command)
                 reply.set_result(msgspec.json.encode({"error": str(error)}))
 
     def close(self) -> None:

@@ -11,6 +11,8 @@ from edge_orbm.daemon.keeper import Keeper
 from edge_orbm.daemon.records import Action, Corrupt, Verb, unpack
 from edge_orbm.errors import InputError
 
+LONGEST_SHELF_DAYS = 366
+
 
 class Desk:
     def __init__(self, keeper: Keeper, health: Callable[[], dict[str, Any]]) -> None:
@@ -58,20 +60,20 @@ class Desk:
         return [{"checkpoint": n, "time": t} for n, t in self._keeper.store.checkpoints().items()]
 
     def _act(self, verb: Verb, request: Request) -> dict[str, Any]:
-        keeper, clock, name = (
-            self._keeper,
-            time.monotonic(),
-            self._engine.asset(request.asset).ledger.name,
-        )
+        keeper, clock = self._keeper, time.monotonic()
+        name = self._engine.asset(request.asset).ledger.name
         action = Action(time.time(), verb, name, request.note, request.seconds)
-        if verb == "shelve" and not request.seconds:
-            raise InputError("say for how long to shelve")
+        if verb == "shelve" and not 0 < (request.seconds or 0) <= LONGEST_SHELF_DAYS * 86_400:
+            raise InputError(f"say for how long to shelve, up to {LONGEST_SHELF_DAYS} days")
         if verb == "rollback":
             action.checkpoint, action.scorer = self._earlier(name, request.checkpoint)
-        if verb in ("accept", "relearn", "rollback"):
+        if verb in ("accept", "relearn", "rollback", "retire"):
             keeper.checkpoint(clock)  # so that a rollback can undo this
         keeper.apply(action, clock)
         keeper.commit(clock)
+        if verb == "retire":
+            self.histories.forget(name)
+            return {"state": "retired", "saved": not keeper.problem}
         return self._engine.report(name, action.time) | {"saved": not keeper.problem}
 
     def _earlier(self, name: str, number: int | None) -> tuple[int, bytes]:

@@ -94,6 +94,10 @@ class Engine:
             report["state"] = "no-data"
         return report
 
+    def retired(self) -> set[str]:
+        """The assets that were retired lately, and have not been heard from since."""
+        return {a.asset for a in self.actions if a.action == "retire"} - self.assets.keys()
+
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(
             self.settings,
@@ -124,7 +128,12 @@ class Engine:
                 counts.redelivered += 1
             elif not topic.startswith(OWN_TOPICS):
                 counts.messages += 1
-                for rows in receive(topic, payload, now, flags & RETAINED != 0):
+                try:
+                    completed = receive(topic, payload, now, flags & RETAINED != 0)
+                except Exception as error:
+                    self._failed(topic, error)
+                    continue
+                for rows in completed:
                     self._take(rows)
 
     def _tick(self, now: float) -> None:
@@ -136,17 +145,22 @@ class Engine:
     def _take(self, rows: Rows) -> None:
         try:
             (self.assets.get(rows.asset) or self._discover(rows)).take(rows)
-        except Exception as error:  # one asset must not stop the others, nor every later start
-            self.counts.failed += 1
-            if self.counts.failed.bit_count() == 1 or self.counts.failed % 1024 == 0:
-                line = "Cannot score %r (%d failures so far): %s"
-                trace = not isinstance(error, InputError)
-                log.error(line, rows.asset, self.counts.failed, error, exc_info=trace)
+        except Exception as error:
+            self._failed(rows.asset, error)
+
+    def _failed(self, source: str, error: Exception) -> None:
+        """One message or asset must not stop the others, nor, by coming again, every start."""
+        self.counts.failed = failed = self.counts.failed + 1
+        if failed.bit_count() == 1 or failed % 1024 == 0:
+            line = "Cannot score %r (%d failures so far): %s"
+            log.error(line, source, failed, error, exc_info=not isinstance(error, InputError))
 
     def _discover(self, rows: Rows) -> Asset:
         wishes = self.settings.for_asset(rows.asset)
         scorer = self._scorers.create(rows.channels, wishes, self.settings.model)
         log.info("New asset %r with %d channels", rows.asset, len(rows.channels))
+        if problem := scorer.facts().get("problem"):
+            log.warning("%r: %s", rows.asset, problem)
         return self._add(Ledger(rows.asset), scorer)
 
     def _add(self, ledger: Ledger, scorer: Scorer) -> Asset:
@@ -158,7 +172,11 @@ class Engine:
 
     def _act(self, action: Action) -> None:
         asset = self.asset(action.asset)
-        if action.scorer:
+        if action.action == "retire":
+            asset.end_alarm("retire")
+            del self.assets[action.asset]
+            self.intake.forget(action.asset)
+        elif action.scorer:
             scorer = self._scorers.restore(action.scorer, self.settings.model)
             scorer.configure(self.settings.for_asset(action.asset), self.settings.model)
             scorer.restart()

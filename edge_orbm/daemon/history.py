@@ -129,6 +129,9 @@ class Histories:
             self._of[name] = History(asset)
         return self._of[name]
 
+    def forget(self, name: str) -> None:
+        self._of.pop(name, None)
+
     def look(self, assets: dict[str, Asset], clock: float) -> None:
         if clock >= self._next:
             for asset in assets.values():

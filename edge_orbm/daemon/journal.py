@@ -19,9 +19,12 @@ PRAGMA cache_size = -512;
 PRAGMA wal_autocheckpoint = 4000;
 CREATE TABLE IF NOT EXISTS journal (number INTEGER PRIMARY KEY, records BLOB NOT NULL);
 """
+DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")  # any other is the file's own
 
 
 class Journal:
+    """`corrupt` says that its files should be replaced, once a checkpoint holds everything."""
+
     def __init__(self, path: Path) -> None:
         self.files = [path, path.with_name(f"{path.name}-wal")]
         self.corrupt = False
@@ -30,7 +33,10 @@ class Journal:
     def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
         """Reads without writing or locking, so that it works on a read-only disk too."""
         path, log = self.files
-        if not path.exists():
+        if not _has_content(path):
+            if after or _has_content(log):
+                self.corrupt = True
+                raise Corrupt("its file is missing or empty")
             return
         mode = "mode=ro&vfs=unix-none" if log.exists() else "immutable=1"
         try:
@@ -39,9 +45,11 @@ class Journal:
                 if db.execute("SELECT 1 FROM sqlite_master").fetchone():
                     query = "SELECT number, CAST(records AS BLOB) FROM journal WHERE number > ?"
                     for number, data in db.execute(f"{query} ORDER BY number", [after]):
+                        self.corrupt |= number != after + 1
+                        after = number
                         yield number, data or b""
-        except sqlite3.Error as error:
-            if error.sqlite_errorname == "SQLITE_CANTOPEN":
+        except (sqlite3.Error, UnicodeError) as error:  # SQLite's message may quote the damage
+            if _name(error) == "SQLITE_CANTOPEN":
                 raise OSError(errno.EACCES, str(error), str(path)) from None
             self.corrupt = True
             raise Corrupt(str(error)) from None
@@ -63,7 +71,15 @@ class Journal:
                 self._writer = sqlite3.connect(self.files[0], timeout=1, isolation_level=None)
                 self._writer.executescript(SETUP)
             self._writer.execute(statement, values)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeError) as error:
             self.close()
-            self.corrupt |= error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+            self.corrupt |= not _name(error).startswith(DISK_FAULTS)
             raise OSError(errno.EIO, str(error)) from None
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _name(error: Exception) -> str:
+    return getattr(error, "sqlite_errorname", "")

@@ -13,6 +13,9 @@ from edge_orbm.daemon.window import Window
 COMMIT_SECONDS = 10.0
 COMMIT_COUNT = 4096  # records and messages
 COMMIT_BYTES = 1 << 20
+# Once we are gone, Mosquitto counts what we had not acknowledged against the queue that it keeps
+# for us, which holds 1,000 messages by default.
+COMMIT_UNACKNOWLEDGED = 200
 CHECKPOINT_SECONDS = 3600.0
 CHECKPOINT_BYTES = 32 << 20  # of messages, which bounds the journal and the time to replay it
 MESSAGE_BYTES = 200  # what a message weighs besides its payload, in memory and in time to replay
@@ -75,7 +78,8 @@ class Keeper:
         """
         full, timed = self._is_full(clock, drained), clock >= self._commit_at
         large = self._count >= COMMIT_COUNT or self._bytes >= COMMIT_BYTES
-        if not (full or timed or large or self._urgent or clock >= self._checkpoint_at):
+        crowded = drained and len(self.window.ids) >= COMMIT_UNACKNOWLEDGED and not self.problem
+        if not (full or timed or large or crowded or self._urgent or clock >= self._checkpoint_at):
             return []
         self.commit(clock)
         if clock >= self._checkpoint_at or self._journalled >= self._checkpoint_bytes:

@@ -1,5 +1,6 @@
-"""The daemon as a process: signals, sleeping, and what it tells systemd."""
+"""The daemon as a process: signals, sleeping, memory, and what it tells systemd."""
 
+import ctypes
 import os
 import select
 import signal
@@ -7,6 +8,8 @@ import socket
 from contextlib import suppress
 
 from edge_orbm.daemon.wire import Wire
+
+_LIBC = ctypes.CDLL(None)
 
 
 class Process:
@@ -34,6 +37,12 @@ class Process:
         writers = [wire] if wire and wire.outgoing else []
         if self._bell in select.select(readers, writers, [], max(0.0, seconds))[0]:
             self._bell.recv(4096)
+
+
+def return_memory() -> None:
+    """glibc otherwise keeps megabytes of what bursts and checkpoints have freed."""
+    if trim := getattr(_LIBC, "malloc_trim", None):
+        trim(0)
 
 
 def notify(message: str) -> None:

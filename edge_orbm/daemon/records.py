@@ -8,14 +8,22 @@ import zstandard
 from edge_orbm.daemon.settings import Settings
 from edge_orbm.errors import InputError
 
-VERSION = 1
+VERSION = 1  # of the state directory; tests/daemon/stored/ keeps one of every version
 
 # Topic, payload, the flags of the PUBLISH packet, and its packet id (0 at QoS 0).
 Message = tuple[str, bytes, int, int]
 RETAINED, DUPLICATE = 1, 8
 
 Verb = Literal[
-    "acknowledge", "shelve", "unshelve", "pause", "resume", "accept", "relearn", "rollback"
+    "acknowledge",
+    "shelve",
+    "unshelve",
+    "pause",
+    "resume",
+    "accept",
+    "relearn",
+    "rollback",
+    "retire",
 ]
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-import msgspec
-
 from edge_orbm.daemon.engine import Checkpoint, Engine
 from edge_orbm.daemon.records import Corrupt, Record, unpack
 from edge_orbm.daemon.scorer import Scorer
@@ -45,7 +43,9 @@ def recover(store: Store, scorers: type[Scorer]) -> Recovered:
                         engine.apply(record)
             number, replayed = following, replayed + 3 * len(data)  # about its size unpacked
     except Corrupt as error:
-        log.error("The journal is corrupt after entry %d (%s): later data is lost", number, error)
+        log.error(
+            "The journal is corrupt after entry %d (%s): any later data is lost", number, error
+        )
         damaged = True
     engine.changes.clear()
     engine.intake.take_replies()
@@ -61,10 +61,7 @@ def _restore(engine: Engine, store: Store, numbers: list[int]) -> int:
             line = "Checkpoint %d is corrupt (%s) and kept as %s: falling back to the one before"
             log.error(line, number, error, kept)
             continue
-        try:
-            engine.restore(saved)
-        except msgspec.DecodeError:
-            raise InputError("the state directory belongs to another kind of daemon") from None
+        engine.restore(saved)
         return number
     return 0
 

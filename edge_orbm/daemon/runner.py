@@ -14,12 +14,12 @@ from msgspec.json import encode
 
 from edge_orbm.broker import V5, Session
 from edge_orbm.daemon import control
-from edge_orbm.daemon.announcer import Announcer
 from edge_orbm.daemon.config import Config
+from edge_orbm.daemon.connection import Connection
 from edge_orbm.daemon.desk import Desk
+from edge_orbm.daemon.dialler import Dialler
 from edge_orbm.daemon.keeper import Keeper
-from edge_orbm.daemon.link import Connection, Dialler
-from edge_orbm.daemon.process import Process, notify
+from edge_orbm.daemon.process import Process, notify, return_memory
 from edge_orbm.daemon.records import Configured, Received, Tick
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.store import Store
@@ -128,7 +128,9 @@ class Daemon:
     def _step(self) -> int:
         """One turn of the loop. Returns the number of messages that it read."""
         clock = time.monotonic()
-        count = self._receive(clock) if self._connection else self._connect(clock)
+        if not self._connection:
+            self._connect(clock)
+        count = self._receive(self._connection, clock) if self._connection else 0
         if self._server:
             self._server.serve(self._desk.answer)
         if clock >= self._chores_at:
@@ -139,11 +141,11 @@ class Daemon:
         if connection:
             connection.wire.acknowledge(acknowledged)
             connection.send_alarms(clock)
-            self._announcer.changes(self.engine, clock)
+            connection.announcer.changes(clock)
             try:
                 connection.wire.flush()
             except OSError as error:
-                self._lose(error, clock)
+                self._lose(connection, error, clock)
         if not drained:
             self._backlog_seconds += time.monotonic() - clock
         return count
@@ -158,7 +160,7 @@ class Daemon:
             time.sleep(max(0.0, min(NAP_SECONDS, due - clock)))
         self.process.sleep(due - time.monotonic(), wire)
 
-    def _connect(self, clock: float) -> int:
+    def _connect(self, clock: float) -> None:
         self.engine.changes.clear()
         if connected := self._dialler.poll(clock):
             client, resumed = connected
@@ -168,18 +170,15 @@ class Daemon:
             largest = max(self._config.limits.payload_bytes, LISTENED_BYTES * bool(self._listeners))
             self._connection = Connection(client, self.keeper, largest, clock)
             self._connection.subscribe(list(self._listeners), self.engine.intake.filters)
-            self._announcer = Announcer(self._connection)
-        return 0
 
-    def _receive(self, clock: float) -> int:
-        assert self._connection
-        subscribed = self._connection.subscribed
+    def _receive(self, connection: Connection, clock: float) -> int:
+        subscribed = connection.subscribed
         try:
-            messages = self._connection.receive(clock)
+            messages = connection.receive(clock)
         except OSError as error:
-            self._lose(error, clock)
+            self._lose(connection, error, clock)
             return 0
-        if self._connection.subscribed != subscribed:
+        if connection.subscribed != subscribed:
             self._chores_at = clock  # say `up` now
         start = 0
         for at, (topic, payload, _, _) in enumerate(messages if self._listeners else ()):
@@ -191,9 +190,8 @@ class Daemon:
             self.keeper.apply(Received(time.time(), messages[start:]), clock)
         return len(messages)
 
-    def _lose(self, error: OSError, clock: float) -> None:
-        assert self._connection
-        self._connection.wire.close()
+    def _lose(self, connection: Connection, error: OSError, clock: float) -> None:
+        connection.wire.close()
         self._connection = None
         self._dialler.failed(f"lost {self._config.broker.url}: {error.strerror or error}", clock)
 
@@ -202,6 +200,7 @@ class Daemon:
         if clock >= self._tick_at:
             self._tick_at = clock + 1
             notify("WATCHDOG=1")
+            return_memory()
             if self._metrics:
                 self._metrics.status = self._desk.status()
             if self._may_tick(clock):
@@ -209,9 +208,8 @@ class Daemon:
                 self.keeper.apply(Tick(now), clock)
         self._desk.histories.look(self.engine.assets, clock)
         if connection and connection.subscribed:
-            self._announcer.changes(self.engine, clock)
-            self._announcer.states(self.engine, now, clock)
-            self._announcer.offer(self._health_topic, self.health(), clock)
+            connection.announcer.states(now, clock)
+            connection.announcer.offer(self._health_topic, self.health(), clock)
             for topic, payload in self.engine.intake.take_replies():
                 connection.publish(topic, payload, retain=False)
 
@@ -233,7 +231,7 @@ class Daemon:
         if connection := self._connection:
             if not self.keeper.problem:
                 connection.wire.acknowledge(self.keeper.window.ids)
-            self._announcer.states(self.engine, time.time(), inf)
-            self._announcer.offer(self._health_topic, self.health() | {"status": "down"}, inf)
+            connection.announcer.states(time.time(), inf)
+            connection.announcer.offer(self._health_topic, self.health() | {"status": "down"}, inf)
             connection.close()
         log.info("Stopped, %s", "with data unsaved" if self.keeper.problem else "everything saved")

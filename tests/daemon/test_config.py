@@ -9,7 +9,7 @@ from edge_orbm import InputError
 from edge_orbm.broker import Broker
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.settings import MonitorSettings
-from support import program
+from support import cli, program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -49,6 +49,10 @@ def test_options_override_the_file_and_assets_inherit(encoding, tmp_path):
         ("[monitor]\nlearn_for = 'soon'", "not a duration"),
         ("[monitor]\nsensitivity = 0", "sensitivity"),
         ("[broker]\nurl = 'mqtt://me:secret@host'", "password file"),
+        ("[broker]\nurl = 'mqtt://me:secret://@host'", "password file"),
+        ("[broker]\nurl = 'mqtt://me:secret'", "is not like"),
+        ("[broker]\nurl = 'mqtt://host?password=secret'", "is not like"),
+        ("[[input]]\nformat = 'xml'", "input.format must be one of .*'json'"),
         ("[broker]\nca_file = 'ca.pem'", "mqtts://"),
         ("id = 'a/#'", "letters"),
         ("metrics = 'all'", "not a port"),
@@ -68,6 +72,22 @@ def test_a_mistake_is_named(text, message, tmp_path):
 )
 def test_learning_periods(given, period):
     assert MonitorSettings(given).period() == period
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        (["--running", "rpm >"], "such as 'rpm > 500', not 'rpm >'"),
+        (["--learn-for", "soon"], "nor a number of rows\n"),
+        (["--format", "xml"], "one of 'bare', 'influx', 'json'"),
+        (["--state", ""], "name is empty"),
+    ],
+)
+def test_a_bad_option_is_named_before_anything_is_stored(option, message, broker, tmp_path):
+    done = cli("run", "--broker", broker.url, "--state", "state", *option, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert message in done.stderr
+    assert list(tmp_path.iterdir()) == [broker.config]
 
 
 def test_addresses():

@@ -270,3 +270,29 @@ def test_the_history_thins_and_keeps_its_peak(pump):
     worst = curves["detail"]["channels"][0]
     assert worst["name"] == "sensor_02"
     assert worst["value"][-1] == pytest.approx(pump.rows[pump.at - 1, 2] + 20)
+
+
+def test_a_stuck_sensor_is_listed_though_its_alarm_came_first(pump):
+    pump.rows[1200:, 2] = 900
+    assert pump.send(600) == "alarm"
+    assert (pump.report["stuck"], pump.events) == (["sensor_02"], ["raised"])
+
+
+def test_a_retired_asset_that_sends_again_starts_anew(pump):
+    pump.act("retire")
+    assert pump.engine.retired() == {"pump"}
+    assert pump.send(10) == "learning"
+    assert (pump.report["samples"], pump.engine.retired()) == (10, set())
+
+
+def test_a_message_that_breaks_the_decoder_is_counted_and_skipped(pump, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(type(pump.engine.intake), "receive", lambda *_: 1 / 0)
+        pump.send(2)
+    pump.send(3)
+    assert (pump.engine.counts.failed, pump.report["samples"]) == (2, 1203)
+
+
+def test_a_condition_on_no_channel_is_logged(caplog):
+    Pump(running="rmp > 500").send(1)
+    assert "'rmp > 500' names none of its channels" in caplog.text

@@ -5,15 +5,18 @@ import os
 import resource
 import socket
 import stat
+import time
 import urllib.request
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from daemon_support import Daemon, new_engine, received
-from edge_orbm import Monitor
+from edge_orbm import InputError, Monitor
 from edge_orbm.broker import Broker, Publisher
+from edge_orbm.daemon.control import Server, ask
 from edge_orbm.daemon.stored import read_model
 from edge_orbm_bench.rig import flat, names, readings
 from edge_orbm_bench.soak import soak
@@ -137,6 +140,7 @@ def test_ctl(broker, client, tmp_path):
         daemon.wait_for_samples(2090)
         assert "acknowledged" in ctl("acknowledge", "pump").stdout
         assert "sensor_02" in ctl("alarms").stdout
+        assert "up to 366 days" in ctl("shelve", "pump", "500d").stderr
         assert "shelved until" in ctl("shelve", "pump", "2h", "--note", "new seal").stdout
         assert daemon.ask("relearn", asset="pump")["progress"] == 0
         daemon.kill()
@@ -178,3 +182,43 @@ def test_a_changed_topic_is_unsubscribed(broker, tmp_path):
         send(broker, PAYLOADS[:1], "fan")
         daemon.wait_for_samples(1, "fan")
         assert (daemon.samples(), daemon.ask("status")["health"]["messages"]) == (5, 6)
+
+
+def test_a_busy_daemon_leaves_room_in_a_default_brokers_queue(tmp_path):
+    """Mosquitto counts what is unacknowledged against the 1,000 that it keeps for the absent."""
+    with (
+        Mosquitto(tmp_path, "allow_anonymous true") as broker,
+        Daemon(broker.url, tmp_path) as daemon,
+        Publisher(Broker(broker.url)) as publisher,
+    ):
+        for payload in PAYLOADS[:2000]:
+            publisher.publish("sensors/pump", payload)
+            time.sleep(0.0005)  # a steady stream, with no pause that would prompt a commit
+        daemon.wait_for_samples(2000)
+        daemon.kill()
+        send(broker, PAYLOADS[2000:2500])
+        daemon.start()
+        send(broker, [b'{"open": 1}'], "door")
+        daemon.wait_for_samples(1, "door")
+        assert daemon.samples() == 2500
+
+
+def test_a_retired_asset_leaves_nothing_behind_and_frees_its_place(broker, client, tmp_path):
+    (config := tmp_path / "gateway.toml").write_text("[limits]\nassets = 1")
+    with Daemon(broker.url, tmp_path, config, "--learn-for", 1000) as daemon:
+        send(broker, PAYLOADS[:2090])
+        daemon.wait_for_samples(2090)
+        assert cli("ctl", "--state", daemon.state, "retire", "pump").stdout == "pump: retired\n"
+        wait_for(lambda: (STATE, b"") in [(m.topic, m.payload) for m in list(client.received)])
+        assert wait_for(lambda: events(client)[1:])[0]["reason"] == "retire"
+        daemon.kill()
+        daemon.start()
+        send(broker, PAYLOADS[:3], "fan")
+        daemon.wait_for_samples(3, "fan")
+        assert list(daemon.ask("status")["assets"]) == ["fan"]
+
+
+def test_a_fault_in_answering_does_not_stop_the_daemon(tmp_path):
+    server = Server(tmp_path, lambda: server.serve(lambda _: 1 / 0))
+    with closing(server), pytest.raises(InputError, match="division by zero"):
+        ask(tmp_path, "status")

@@ -10,7 +10,9 @@ from paho.mqtt.reasoncodes import ReasonCode
 from daemon_support import Daemon
 from edge_orbm.broker import Broker, BrokerError, Publisher, refusals
 from edge_orbm.daemon.config import load_config
-from support import Mosquitto, program
+from edge_orbm.daemon.fleet import keys
+from fleet_support import FollowerProcess, monitor
+from support import Mosquitto, cli, program, wait_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 PASSWORD = "correct horse"
@@ -41,7 +43,8 @@ def tls_broker(tmp_path):
 def guarded_broker(tmp_path):
     """With the access list that the documentation installs."""
     passwords = tmp_path / "passwords"
-    passwords.write_text("".join(f"{user}:{PASSWORD}\n" for user in ("edge-orbm", "sensor")))
+    users = ("edge-orbm", "sensor", "publisher")
+    passwords.write_text("".join(f"{user}:{PASSWORD}\n" for user in users))
     subprocess.run([program("mosquitto_passwd"), "-U", passwords], check=True)
     with Mosquitto(
         tmp_path, f"password_file {passwords}\nacl_file {DEPLOY}/mosquitto.acl"
@@ -105,6 +108,22 @@ def test_a_refused_message_is_an_error(guarded_broker, monkeypatch):
     sensor = Broker(guarded_broker.url, "sensor")
     with pytest.raises(BrokerError, match="Not authorized"), Publisher(sensor) as publisher:
         publisher.publish("orbm/asset/pump/alarm", "{}")
+
+
+def test_only_the_publisher_can_roll_out_a_model(guarded_broker, tmp_path, monkeypatch):
+    def publish(user):
+        login = ["--broker", guarded_broker.url, "--username", user]
+        return cli("publish", model, "--key", key, "--group", "planes", "--version", 7, *login)
+
+    monkeypatch.setenv("EDGE_ORBM_PASSWORD", PASSWORD)
+    monitor().save(model := tmp_path / "plane.orbm")
+    public = keys.create(key := tmp_path / "fleet.key")
+    assert "Not authorized" in publish("edge-orbm").stderr
+    assert publish("publisher").returncode == 0
+    with FollowerProcess(
+        guarded_broker.url, tmp_path, public, "--username", "edge-orbm"
+    ) as follower:
+        assert wait_for(follower.version) == 7
 
 
 def test_a_refused_subscription_is_named():

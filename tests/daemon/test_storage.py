@@ -1,5 +1,7 @@
 import logging
 import shutil
+import sqlite3
+from contextlib import closing
 
 import msgspec
 import pytest
@@ -94,6 +96,39 @@ def test_a_corrupt_journal_is_kept_and_replaced(killed, caplog):
     assert reopen(killed).engine.asset("pump").ledger.samples == 900
 
 
+def renumber(path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE journal SET number = 4 WHERE number = 3")
+        db.execute("INSERT INTO journal SELECT 9, records FROM journal WHERE number = 4")
+
+
+def patch(old, new):
+    return lambda path: path.write_bytes(path.read_bytes().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b""),
+        patch(b"NOT NULL", b"NOT NUL\xcc"),
+        patch(b"\x04\x00\x02\x02", b"\x04\x00\x09\x02"),  # the header now forbids writing
+        renumber,
+    ],
+)
+def test_damage_to_the_journal_is_said_and_does_not_last(damage, keeper, caplog):
+    keeper.store.close()
+    damage(keeper.store.folder / "journal.sqlite")
+    again = reopen(keeper.store.folder)
+    for save in (again.checkpoint, again.commit):
+        again.apply(received([b'{"open": 1}'], "door"), 0)
+        save(0)
+    again.store.close()
+    assert again.problem is None
+    assert logging.ERROR in [record.levelno for record in caplog.records]
+    assert reopen(keeper.store.folder).engine.checkpoint() == again.engine.checkpoint()
+
+
 def test_a_newer_format_is_refused_and_left_alone(killed):
     newest = max(killed.glob("checkpoint-*"))
     newest.write_bytes(zstandard.compress(msgspec.msgpack.encode((99, {}))))
@@ -138,6 +173,13 @@ def test_a_full_disk_leaves_messages_with_the_broker_until_it_stalls(keeper, mon
     assert deliver(keeper, [101], 12) == []
     monkeypatch.undo()
     assert (keeper.settle(22), keeper.problem) == ([101], None)
+
+
+def test_a_steady_stream_leaves_few_messages_unacknowledged(keeper):
+    keeper.connected(True, True, 0)
+    for id in range(1, 1000):
+        deliver(keeper, [id], 100 + id / 1000)
+        assert len(keeper.window.ids) < keeping.COMMIT_UNACKNOWLEDGED
 
 
 def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper):

@@ -1,11 +1,20 @@
+import tomllib
+from importlib.metadata import version
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from paho.mqtt.properties import VariableByteIntegers
 
+from edge_orbm.broker import Broker, connect
+from edge_orbm.daemon.connection import Connection
+from edge_orbm.daemon.keeper import Keeper
+from edge_orbm.daemon.learner import Learner
+from edge_orbm.daemon.store import Store
 from edge_orbm.daemon.wire import HEADER_BYTES, Wire
+from support import wait_for
 
 PING = b"\xd0\x00"
 
@@ -67,3 +76,26 @@ def test_rubbish_is_at_worst_a_lost_connection(stream):
     except ConnectionError:
         return
     assert sum(len(payload) for _, payload, _, _ in found) <= len(stream)
+
+
+def test_paho_reads_and_writes_through_the_wire(broker, tmp_path):
+    """It is put in by a private attribute, which a new paho may drop."""
+
+    def subscribed():
+        connection.wire.flush()
+        return connection.receive(0) == [] and connection.subscribed
+
+    client, _ = connect(Broker(broker.url))
+    connection = Connection(client, Keeper(Store(tmp_path), Learner, 0), 1000, 0)
+    assert client.socket() is connection.wire
+    connection.subscribe([], ["sensors/+"])
+    assert b"sensors/+" in connection.wire.outgoing
+    wait_for(subscribed)
+    connection.close()
+    assert client.socket() is None
+
+
+def test_paho_is_pinned_to_the_minor_version_that_is_tested():
+    major, minor = map(int, version("paho-mqtt").split(".")[:2])
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert f"paho-mqtt>={major}.{minor},<{major}.{minor + 1}" in project["dependencies"]

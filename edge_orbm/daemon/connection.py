@@ -1,9 +1,6 @@
 """The daemon's connection to the broker, driven from its single loop."""
 
 import logging
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from itertools import islice
 from math import inf
 from typing import Any
@@ -13,15 +10,14 @@ from paho.mqtt.client import Client
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from edge_orbm.broker import V5, Broker, Session, connect, refusals
+from edge_orbm.broker import V5, refusals
+from edge_orbm.daemon.announcer import Announcer
 from edge_orbm.daemon.keeper import Keeper
 from edge_orbm.daemon.records import Delivered, Message, Subscribed
 from edge_orbm.daemon.wire import Wire
-from edge_orbm.errors import InputError
 
-FIRST_RETRY_SECONDS, RETRY_SECONDS = 0.25, 5.0
-REMINDER_SECONDS = 600.0
 ALARMS_IN_FLIGHT = 10
+RESEND_SECONDS = 60.0  # after the broker refuses an alarm
 CONGESTED_BYTES = 1 << 20
 
 log = logging.getLogger(__name__)
@@ -36,9 +32,10 @@ class Connection:
         self.subscribed = False
         self.problem: str | None = "not subscribed yet"
         self.in_flight: dict[int, str] = {}  # packet id -> alarm event
+        self.announcer = Announcer(keeper.engine, self.publish)
         self._client, self._keeper = client, keeper
         self._resend_at = -inf
-        client._sock = self.wire
+        client._sock = self.wire  # paho has no public way in, hence the narrow pin on its version
         client.on_publish = self._on_publish
         client.on_disconnect = self._on_disconnect
 
@@ -102,47 +99,7 @@ class Connection:
                 self._keeper.apply(Delivered(id), self._clock)
             elif self._clock >= self._resend_at:
                 log.error("The broker refused an alarm (%s): it stays in the outbox", code)
-                self._resend_at = self._clock + 60
+                self._resend_at = self._clock + RESEND_SECONDS
 
     def _on_disconnect(self, _: Client, __: Any, ___: Any, code: ReasonCode, ____: Any) -> None:
         self.problem = str(code)
-
-
-class Dialler:
-    """Connects on a thread, since looking up a name or a dead link can take many seconds."""
-
-    def __init__(self, broker: Broker, session: Session, wake: Callable[[], None]) -> None:
-        self.problem = "not connected yet"
-        self._broker, self._session, self._wake = broker, session, wake
-        self._attempt: Future[tuple[Client, bool]] | None = None
-        self._next, self._pause, self._reminded = -inf, FIRST_RETRY_SECONDS, -inf
-
-    def poll(self, clock: float) -> tuple[Client, bool] | None:
-        """Once there is one: a connected client, and whether its session was resumed."""
-        if self._attempt is None and clock >= self._next:
-            self._attempt = Future()
-            threading.Thread(target=self._dial, args=[self._attempt], daemon=True).start()
-        if self._attempt is None or not self._attempt.done():
-            return None
-        attempt, self._attempt = self._attempt, None
-        try:
-            return attempt.result()
-        except (InputError, OSError) as error:
-            self.failed(str(error), clock)
-            return None
-
-    def failed(self, problem: str, clock: float) -> None:
-        if clock - self._next > REMINDER_SECONDS / 10:  # the connection had lasted
-            self._pause, self._reminded = FIRST_RETRY_SECONDS, -inf
-        if problem != self.problem or clock - self._reminded >= REMINDER_SECONDS:
-            log.error("%s; trying again", problem)
-            self._reminded = clock
-        self.problem, self._next = problem, clock + self._pause
-        self._pause = min(2 * self._pause, RETRY_SECONDS)
-
-    def _dial(self, attempt: Future[tuple[Client, bool]]) -> None:
-        try:
-            attempt.set_result(connect(self._broker, self._session))
-        except Exception as error:
-            attempt.set_exception(error)
-        self._wake()
