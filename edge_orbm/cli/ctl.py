@@ -62,7 +62,7 @@ def _remarks(report: dict[str, Any]) -> str:
     progress, shelved = report.get("progress", 1), report.get("shelved_until")
     lists = {"missing": "missing", "stuck": "stuck", "ignored_channels": "not scored"}
     remarks = [
-        report.get("label") is not None and f"label: {report['label']}",
+        "" if report.get("label") is None else f"label: {report['label']}",
         progress < 1 and f"learned {progress:.0%}",
         report.get("paused") and "learning paused",
         report.get("acknowledged") and "acknowledged",
