@@ -10,7 +10,7 @@ _DRIVERS = 2
 
 
 class Plant:
-    """Two slow drivers move every channel, a little differently in each regime.
+    """Two slow, bounded drivers move every channel, a little differently in each regime.
 
     `noise` is each sensor's standard deviation, and so the natural unit for a fault's size.
     """
@@ -29,7 +29,7 @@ class Plant:
         regime = np.resize(np.repeat(order, _STAY), count)
         knots = np.arange(0, count + 40, 40)
         drivers = [
-            np.interp(np.arange(count), knots, self._rng.normal(size=len(knots)))
+            np.interp(np.arange(count), knots, self._rng.uniform(-2, 2, len(knots)))
             for _ in range(_DRIVERS)
         ]
         values = self._centres[regime] + self._rng.normal(size=(count, len(self.noise)))

@@ -1,6 +1,7 @@
 """How kernels are compiled: without Numba's runtime, so that one that allocates fails to."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,7 +12,9 @@ from edge_orbm.kernels.cache import KernelCache
 
 Floats = NDArray[np.float32]
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
+_njit: Any = numba.njit  # its annotations leave out the options below
 # No fast-math flag that assumes values are finite: NaN is how a reading is missing.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 _INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -29,18 +32,24 @@ def bulk_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A piece of a kernel, compiled into its callers and not callable from Python."""
-    return cast(Function, numba.njit(function, forceinline=True, **_INTERNAL))
+    return cast(Function, _njit(function, forceinline=True, **_INTERNAL))
 
 
 def routine(function: Function) -> Function:
     """A piece too large to copy into each of its callers."""
-    return cast(Function, numba.njit(function, **_INTERNAL))
+    return cast(Function, _njit(function, **_INTERNAL))
 
 
 def _cached(function: Function, nogil: bool) -> Function:
-    compiled: Any = numba.njit(function, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS)
+    compiled = _njit(function, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS)
     compiled._cache = KernelCache(function)
     return cast(Function, compiled)
+
+
+def bound(function: Callable[..., Result], *arrays: Any) -> Callable[[], Result]:
+    """A kernel with its arguments fixed, called without Numba checking their types each time."""
+    dispatcher: Any = function
+    return partial(dispatcher.compile(tuple(map(numba.typeof, arrays))), *arrays)
 
 
 def aligned_zeros(*shape: int) -> Floats:

@@ -15,6 +15,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.imputils import RefType, iternext_impl
+from numba.core.types.common import SimpleIteratorType
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
@@ -38,7 +39,7 @@ class _Opaque(types.Type):
         self.llvm = llvm
 
 
-class _Blocks(types.SimpleIteratorType):
+class _Blocks(SimpleIteratorType):
     llvm = ir.LiteralStructType([_INDEX.as_pointer(), _INDEX])  # the next start, and the end
 
 
@@ -126,7 +127,7 @@ def _step(context: Any, builder: Any, sig: Any, args: Any, result: Any) -> None:
 
 def _address(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     kind, key = sig.args[:2]
-    keys = list(key) if isinstance(key, types.BaseTuple) else [key]
+    keys = [key] if key == _index else list(key)
     if not (kind.dtype == types.float32 and kind.layout == "C" and kind.ndim == len(keys)):
         raise TypeError(f"blocks index the last axis of a contiguous float32 array, not {kind}")
     *rows, start = cgutils.unpack_tuple(builder, args[1]) if len(keys) > 1 else [args[1]]

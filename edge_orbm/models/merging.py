@@ -39,7 +39,7 @@ class _Part:
         self.variance = self.t[at.VARIANCE] * self.scale**2
         covariance = np.linalg.inv(memory.precision())[np.ix_(order, order)]
         covariance *= np.outer(*[self.scale * (self.t[at.SEEN] > tuning.WARM_UP)] * 2)
-        self.scatter = covariance * self.s[at.MASS]
+        self.covariance = covariance
         centres, noises, self.visits = memory.regimes()
         self.centres = self.t[at.ORIGIN] + centres[:, order] * self.scale
         self.noises = noises[:, order] * self.scale**2
@@ -60,6 +60,7 @@ def merge(monitors: Sequence[Monitor]) -> Monitor:
     _merge_channels(parts, merged.memory)
     _merge_networks(parts, merged.memory)
     _merge_regimes(parts, merged.memory)
+    _allow_for_differences(parts, merged.memory)
     merged.finish_learning()
     return merged
 
@@ -102,7 +103,7 @@ def _merge_networks(parts: list[_Part], memory: Memory) -> None:
     masses = [part.mass for part in parts]
     variance = np.average([p.variance + (p.mean - mean) ** 2 for p in parts], 0, masses)
     apart = np.array([(p.mean - mean) * np.sqrt(p.mass) * (1 - tuning.WITHIN) for p in parts])
-    scatter = sum(part.scatter for part in parts) + apart.T @ apart
+    scatter = sum(part.covariance * part.s[at.MASS] for part in parts) + apart.T @ apart
     covariance = scatter / np.sqrt(np.outer(sum(masses), sum(masses)))
     floor = t[at.FLOOR].astype(np.float64) / t[at.GAIN]
     scale = np.maximum(np.sqrt(variance), floor)
@@ -134,3 +135,18 @@ def _merge_regimes(parts: list[_Part], memory: Memory) -> None:
             t[at.CENTRES + place] = np.where(absent, 0, (centre - t[at.ORIGIN]) * t[at.GAIN])
             t[at.NOISES + place] = np.where(absent, 1, noise * t[at.GAIN].astype(np.float64) ** 2)
             memory.u[at.VISITS, place] = visits
+
+
+def _allow_for_differences(parts: list[_Part], memory: Memory) -> None:
+    """One network fits each machine less well than its own did, and that error does not average."""
+    t = memory.rows
+    to_deviation = memory.precision() / t[at.PRECISION] * t[at.GAIN, :, None] / t[at.GAIN]
+    ratios = [
+        np.sum(to_deviation * (part.covariance @ to_deviation), 0)
+        * (part.t[at.PRECISION] / part.scale**2)
+        for part in parts
+    ]
+    excess = np.maximum(np.average(ratios, 0, [part.mass for part in parts]) - 1, 0)
+    before = t[at.SPREAD_SLOW].copy()
+    t[at.SPREAD : at.SPREAD_SLOW + 1] += excess * t[at.SPREAD]
+    t[at.SPREAD_BAND] *= t[at.SPREAD_SLOW] / before

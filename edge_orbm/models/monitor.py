@@ -2,12 +2,13 @@
 
 import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
 
 from edge_orbm.errors import InputError
+from edge_orbm.kernels.jit import bound
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import step, tuning
 from edge_orbm.models import checks
@@ -39,6 +40,7 @@ class Monitor(Model):
     running: a condition such as "rpm > 500", outside which nothing is learned or raised.
     seed: taken as by every model; a monitor draws no random numbers.
 
+    >>> import numpy as np
     >>> rows = np.random.default_rng(0).normal([2400, 1350], [20, 5], (1000, 2))
     >>> monitor = Monitor(["rpm", "egt"])
     >>> monitor.learn_many(rows)
@@ -79,6 +81,12 @@ class Monitor(Model):
         # Looked up once: on `update`'s path each look-up is a measurable share of the time.
         self._s, self._t, self._u = self.memory.s, self.memory.t, self.memory.u
         self._x, self._held = self.memory.rows[at.INPUT], self.memory.rows[at.HELD]
+        self._step: Callable[[], tuple[float, int, int]] = self._first_step
+
+    def _first_step(self) -> tuple[float, int, int]:
+        """Binds the kernel only now, so that a monitor that takes no single row loads none."""
+        self._step = bound(step.step_one, self._s, self._t, self._u)
+        return self._step()
 
     @staticmethod
     def warm_up() -> None:
@@ -105,7 +113,7 @@ class Monitor(Model):
             self._x[...] = checks.as_row(row, self._width, self._channels)
         if held is not None:
             self._held[...] = held
-        score, state, top = step.step_one(self._s, self._t, self._u)
+        score, state, top = self._step()
         return Verdict(score, state == at.ALARM, top, STATES[state])
 
     def update_many(self, rows: Any, held: Any = None, *, explain: bool = False) -> Verdicts:
@@ -123,7 +131,7 @@ class Monitor(Model):
         """Update with rows up to and including the first that changes `state`. Returns how many."""
         if held is None and type(rows) is np.ndarray and rows.shape == (1, self._width):
             self._x[...] = rows
-            step.step_one(self._s, self._t, self._u)
+            self._step()
             return 1
         checked = self._checked(rows, held)
         return step.step_many(self._s, self._t, self._u, *checked, _NO_VERDICTS, _NO_DETAILS, True)
@@ -151,10 +159,10 @@ class Monitor(Model):
         worst = np.argsort(-blame, kind="stable")[:top]
         share = blame / (blame.sum() + tuning.NO_BLAME)
         value[status == at.MISSING] = np.nan
-        numbers = np.array([value, expected, share, status]).T[worst].tolist()
+        table = np.array([np.arange(self._width), value, expected, share, status]).T[worst]
         return [
-            Evidence(self._channels[channel], *row[:3], STATUSES[int(row[3])])
-            for channel, row in zip(worst.tolist(), numbers, strict=True)
+            Evidence(self._channels[int(channel)], reading, likely, part, STATUSES[int(code)])
+            for channel, reading, likely, part, code in table.tolist()
         ]
 
     # Modes
@@ -177,6 +185,8 @@ class Monitor(Model):
         self._refuse_if_frozen()
         if self._s[at.READY]:
             take_as_normal(self.memory)
+            if self.paused:
+                self.finish_learning()
 
     def add_channels(self, names: Iterable[str]) -> None:
         """Append channels, during the learning period."""
@@ -236,12 +246,14 @@ class Monitor(Model):
         if not paused:
             self._refuse_if_frozen()
         self._s[at.PAUSED] = bool(paused)
+        if paused and self._s[at.READY]:
+            self.finish_learning()  # a spell after `accept` would never end, and hide alarms
 
     # Facts
 
     @property
     def channels(self) -> list[str]:
-        return self._channels
+        return list(self._channels)
 
     @property
     def frozen(self) -> bool:

@@ -1,6 +1,6 @@
 """ONNX graphs written as arithmetic: `graph.op("Sigmoid", x @ weights + bias)`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ IR_VERSION, OPSET = 8, 17
 BATCH = "B"
 
 
-def _operator(kind: str, reflected: bool = False) -> Any:
+def _operator(kind: str, reflected: bool = False) -> "Callable[[Tensor, Any], Tensor]":
     def apply(self: "Tensor", other: Any) -> "Tensor":
         return self.graph.op(kind, *((other, self) if reflected else (self, other)))
 
@@ -47,7 +47,7 @@ class Tensor:
         return self.graph.op("Cast", self, to=_element(dtype))
 
     def is_finite(self) -> "Tensor":
-        return abs(self) <= np.finfo(np.float32).max  # type: ignore[no-any-return]
+        return abs(self) <= np.finfo(np.float32).max
 
     def where(self, then: Any, otherwise: Any) -> "Tensor":
         return self.graph.op("Where", self, then, otherwise)

@@ -51,7 +51,8 @@ class MonitorGraph(Graph):
         deviation = evidence / self.t[at.PRECISION] * watched
         raw, blame, state = self._score(deviation, noise, stretch, watched, state)
         score, blame = self._conclude(raw, blame, stuck)
-        state = self._latch(score, state)._replace(held=state.held * 0, running=running)
+        telling = ((sound & ~stuck).cast(np.float32).max() > 0) | (score > 1)
+        state = self._latch(score, telling, state)._replace(held=state.held * 0, running=running)
 
         likely = self.t[at.ORIGIN] + (centre + offset - deviation) / self.t[at.GAIN]
         judged = (running > 0) & (~present | (self.t[at.USED] > 0))
@@ -89,20 +90,19 @@ class MonitorGraph(Graph):
             tick = tick * (present & ~repeats).cast(np.float32).max()
         run = present.where(repeats.where(state.run + tick, 0), state.run)
         brief = np.where(self.t[at.VOTES] >= tuning.SENTINEL_VOTES, tuning.STUCK_MARGIN, 0.0)
+        brief[np.isinf(self.t[at.VOTES])] = _NEVER
         sound = present & ~(self.op("Equal", reading, self.t[at.SENTINEL]) & (run < brief))
         resting = self.op("Equal", reading, np.nan_to_num(self.t[at.REST], nan=_NEVER))
         stuck = sound & (run > np.nan_to_num(self.t[at.STUCK_AFTER])) & ~resting
-        return (
-            sound,
-            stuck,
-            state._replace(previous=present.where(reading, state.previous), run=run),
-        )
+        previous = present.where(reading, state.previous)
+        return sound, stuck, state._replace(previous=previous, run=run)
 
     def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         centres, noises, visits = self.memory.regimes()
         gap = z.reshape(1, -1) - centres
-        squares = self.op("Min", gap * gap, tuning.FAR) @ watched.reshape(-1, 1)
-        distance = squares.reshape(-1) / self.op("Max", watched.sum(), 1)
+        say = watched / (1 + self.t[at.FLOOR] ** 2 * tuning.STEPPY)
+        squares = self.op("Min", gap * gap, tuning.FAR) @ say.reshape(-1, 1)
+        distance = squares.reshape(-1) / self.op("Max", say.sum(), 1)
         least = self.op("ReduceMin", distance, axes=[-1])
         near = self.op("Relu", 1 - (distance - least) / (least * tuning.BLEND_FAR + tuning.BLEND))
         near = near * near
@@ -117,12 +117,12 @@ class MonitorGraph(Graph):
         if weights.shape[1] <= 4 * len(weights) or not len(weights):  # one matrix is no dearer
             precision = self.memory.precision()
             return lambda offset: offset @ precision
-        pull = self.memory.covariance * self.s[at.MASS]
+        pull = self.memory.covariance * float(self.s[at.MASS])
 
         def gradient(offset: Tensor) -> Tensor:
             hidden = offset @ weights.T
-            residual = (offset - hidden @ weights) / self.s[at.LEFTOVER]
-            return (hidden @ pull - residual @ weights.T) @ weights + residual  # type: ignore[no-any-return]
+            residual = (offset - hidden @ weights) / float(self.s[at.LEFTOVER])
+            return (hidden @ pull - residual @ weights.T) @ weights + residual
 
         return gradient
 
@@ -148,7 +148,8 @@ class MonitorGraph(Graph):
         now = deviation / self.op("Sqrt", noise * stretch)
         state = self._smooth(now, state)
         spreads, floor = self.t[at.SPREAD : at.SPREAD_SLOW + 1], self.t[at.FLOOR] ** 2
-        wander = spreads[2] / self.t[at.SPREAD_BAND] * tuning.CAUTION / (self.s[at.STUDIED] + 50)
+        caution = tuning.CAUTION / (self.s[at.STUDIED] + 50) + tuning.LEAST_CAUTION
+        wander = spreads[2] / self.t[at.SPREAD_BAND] * caution
         step, squares = floor / noise, [v * v for v in (now, state.quick, state.slow)]
         instant, quick, slow = (
             square / (spread * (1 + wander**2) + step)
@@ -185,10 +186,10 @@ class MonitorGraph(Graph):
         score = score + stuck.where(tuning.STUCK_SCORE, 0).max()
         return score, stuck.where(blame.max() * 2 + tuning.STUCK_BLAME, blame)
 
-    def _latch(self, score: Tensor, state: State) -> State:
+    def _latch(self, score: Tensor, telling: Tensor, state: State) -> State:
         raised = state.raised > 0
         speaks = (raised & (score < tuning.CLEAR_BELOW)) | (~raised & (score > 1))
-        streak = speaks.where(state.streak + 1, 0)
+        streak = telling.where(speaks.where(state.streak + 1, 0), state.streak)
         flips = streak >= raised.where(tuning.CLEAR_AFTER, tuning.RAISE_AFTER)
         raised_now = flips.where(1 - state.raised, state.raised)
         return state._replace(streak=flips.where(0, streak), raised=raised_now)

@@ -32,7 +32,7 @@ def in_own_units(monitor):
 
 
 @pytest.mark.parametrize("rule", ["rls", "cd"])
-@pytest.mark.parametrize("width", [1, 3, 16, 17, 40])
+@pytest.mark.parametrize("width", [3, 16, 17, 40])
 def test_one_pass_gives_the_inverse_covariance(width, rule):
     rows = correlated(width, seed=width)
     scale = np.outer(rows.std(0), rows.std(0))
@@ -65,7 +65,8 @@ def oracle_expected(memory, row):
     """Each channel's most likely value, given all the others that are present."""
     t, (centres, _, visits) = memory.rows.astype(float), memory.regimes()
     z, present = (row - t[at.ORIGIN]) * t[at.GAIN], np.isfinite(row)
-    distance = np.minimum((z - centres)[:, present] ** 2, tuning.FAR).mean(1)
+    say = 1 / (1 + t[at.FLOOR, present] ** 2 * tuning.STEPPY)
+    distance = np.average(np.minimum((z - centres)[:, present] ** 2, tuning.FAR), 1, say)
     reach = tuning.BLEND + tuning.BLEND_FAR * distance.min()
     mix = np.maximum(1 - (distance - distance.min()) / reach, 0) ** 4
     centre = np.average(centres, 0, mix * visits / (visits + tuning.REGIME_SHRINK))

@@ -41,7 +41,7 @@ def survey(s: Scalars, t: Floats, u: Floats) -> None:
         t[at.VARIANCE, c] = (1 - rate) * (t[at.VARIANCE, c] + gap * gap * rate)
         spread = maximum(sqrt(t[at.VARIANCE, c]), t[at.FLOOR, c])
         first_change = t[at.RISES, c] + t[at.FALLS, c] <= 1
-        adrift = abs(spread - 1) > where(first_change, 1e-3, 0.23)
+        adrift = abs(spread - 1) > where(first_change, 1e-3, tuning.DRIFTED)
         t[at.RESIZE, c] = where(taken & adrift & (spread > 0), spread, 0)
         worst = maximum(worst, t[at.RESIZE, c])
     if largest(worst) > 0:
@@ -82,7 +82,8 @@ def _screen(t: Floats, c: Any) -> Any:
     steadiness = 1 - changes / maximum(t[at.SEEN, c], 1)
     floor = t[at.RESOLUTION, c] * tuning.FLOOR_STEPS * steadiness * steadiness
     t[at.FLOOR, c] = minimum(where(changes > 0, floor, guess) * t[at.GAIN, c], tuning.LIMIT)
-    counts = minimum(t[at.RISES, c], t[at.FALLS, c]) < changes * tuning.REVERSALS
+    one_way = minimum(t[at.RISES, c], t[at.FALLS, c]) < changes * tuning.REVERSALS
+    counts = one_way & (changes >= tuning.COUNTER_STEPS)
     t[at.USED, c] = where((t[at.SEEN, c] > tuning.WARM_UP) & ~counts, 1, 0)
     return taken & ~warming
 
@@ -94,11 +95,13 @@ def _is_dropout(t: Floats, c: Any, present: Any) -> Any:
     width = maximum(t[at.HIGH, c] - t[at.LOW, c], t[at.RESOLUTION, c])
     outside = maximum(x - t[at.HIGH, c], t[at.LOW, c] - x)
     wild = present & (width > 0) & (outside > width * tuning.WILD)
-    apart = abs(x - t[at.WILD_VALUE, c])
-    longer = where(apart < outside * 0.9, t[at.WILD_RUN, c] + where(apart == 0, 0.02, 1), 1)
+    absurd = (outside > width * tuning.ABSURD) & (t[at.SEEN, c] > tuning.ESTABLISHED)
+    credit = where(x == t[at.WILD_VALUE, c], tuning.WILD_REPEAT, where(absurd, 0.1, 1))
+    alike = outside < abs(t[at.WILD_VALUE, c] - t[at.LAST, c]) * 10  # no wilder than the last
+    longer = where(alike, t[at.WILD_RUN, c], 0) + credit
     t[at.WILD_RUN, c] = where(wild, longer, maximum(t[at.WILD_RUN, c] - 0.01, 0))
     t[at.WILD_VALUE, c] = where(wild, x, t[at.WILD_VALUE, c])
-    dropout = wild & (t[at.WILD_RUN, c] < 2.9)
+    dropout = wild & (t[at.WILD_RUN, c] < tuning.WILD_ROWS)
     t[at.WILD_RUN, c] = where(wild & ~dropout, 0, t[at.WILD_RUN, c])
     return dropout
 

@@ -60,7 +60,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     STRETCH,  # of NOISE, for its distance from its regime
     NEAREST,  # regime
     SCALAR_COUNT,
-) = range(40)
+) = range(40)  # as many as there are names
 
 (
     # Learned of each channel by itself
@@ -73,7 +73,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     WILD_VALUE,
     WILD_RUN,
     SENTINEL,  # the value that it most often jumps out to, such as -9999
-    VOTES,  # for that value, less those for any other
+    VOTES,  # for that value, less those for any other; infinite once it is accepted as dead
     RESOLUTION,  # the smallest step
     RISES,
     FALLS,
@@ -115,6 +115,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     JUMP,  # from the previous reading
     TAKEN,  # 1 where Z is a reading to learn from
     WATCHED,  # 1 where Z is a reading to be judged
+    SAY,  # in choosing the regime
     CENTRE,
     OFFSET,  # Z - CENTRE, with missing values filled in
     EVIDENCE,
@@ -126,7 +127,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SPARE,
     # Blocks of rows: a row for each regime twice, then one for each neuron
     CENTRES,
-) = range(57)
+) = range(58)
 NOISES = CENTRES + REGIMES
 WEIGHTS = NOISES + REGIMES
 

@@ -5,6 +5,8 @@ gradient of its free energy is MASS W' P h + (v - W' h) / LEFTOVER. For each cha
 PRECISION is how far the channel is from what the others predict.
 """
 
+from typing import Any
+
 import numpy as np
 
 from edge_orbm.kernels.cd import add_contrast
@@ -90,7 +92,7 @@ def learn_network(s: Scalars, t: Floats, u: Floats, weight: float) -> None:
 
 
 @routine
-def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> float:
+def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> Any:
     """One step of the learning rule on VISIBLE. Returns its squared reconstruction error."""
     weights, covariance, neurons = t[at.WEIGHTS :], u[at.COVARIANCE :], int(s[at.NEURONS])
     visible, residual, response = t[at.VISIBLE], t[at.RESIDUAL], t[at.RESPONSE]

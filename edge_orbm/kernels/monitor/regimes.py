@@ -18,14 +18,16 @@ def place(s: Scalars, t: Floats, u: Floats) -> None:
     count, distance, mix = int(s[at.REGIME_COUNT]), u[at.DISTANCE], u[at.MIX]
     watched = fill(0)
     for c in blocks(t.shape[1]):
-        watched += t[at.WATCHED, c]
+        # One step of a flag or a coarse channel is no reason to leave a regime.
+        t[at.SAY, c] = t[at.WATCHED, c] / (1 + t[at.FLOOR, c] * t[at.FLOOR, c] * tuning.STEPPY)
+        watched += t[at.SAY, c]
     share = np.float32(1) / max(total(watched), np.float32(1))
     nearest, least = 0, np.float32(np.inf)
     for regime in range(count):
         squares = fill(0)
         for c in blocks(t.shape[1]):
             gap = t[at.Z, c] - t[at.CENTRES + regime, c]
-            squares += minimum(gap * gap, tuning.FAR) * t[at.WATCHED, c]
+            squares += minimum(gap * gap, tuning.FAR) * t[at.SAY, c]
         apart = total(squares) * share
         distance[regime] = apart
         if apart < least:
@@ -53,13 +55,13 @@ def place(s: Scalars, t: Floats, u: Floats) -> None:
 
 
 @inline
-def study_regime(s: Scalars, t: Floats, u: Floats) -> None:
+def study_regime(s: Scalars, t: Floats, u: Floats, raw: float) -> None:
     """Learn the row into the nearest regime, or into a new one."""
-    if _is_restless(s, t, u):
+    if _is_restless(s, t, u, raw):
         _grow(s, t, u)
     regime = int(s[at.NEAREST])
     visits = u[at.VISITS, regime]
-    follow_regime(s, t, u, 1 / min(visits + 1, tuning.FAMILIAR))
+    _follow(s, t, u, 1 / min(visits + 1, tuning.FAMILIAR))
     rate = recent_rate(visits)
     for c in blocks(t.shape[1]):
         deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c]
@@ -69,17 +71,29 @@ def study_regime(s: Scalars, t: Floats, u: Floats) -> None:
 
 
 @inline
-def follow_regime(s: Scalars, t: Floats, u: Floats, rate: float) -> None:
+def _follow(s: Scalars, t: Floats, u: Floats, rate: float) -> None:
     """Move the nearest regime's centre towards the row. No other regime forgets anything."""
     regime = int(s[at.NEAREST])
     u[at.VISITS, regime] += 1
     for c in blocks(t.shape[1]):
-        t[at.CENTRES + regime, c] += flushed(t[at.Z, c] - t[at.CENTRES + regime, c]) * rate
+        # A channel that joined late has had fewer of the regime's visits.
+        own = minimum(maximum(s[at.STUDIED] / (t[at.SEEN, c] + 1), 1) * rate, 1)
+        t[at.CENTRES + regime, c] += flushed(t[at.Z, c] - t[at.CENTRES + regime, c]) * own
 
 
 @inline
-def _is_restless(s: Scalars, t: Floats, u: Floats) -> bool:
-    """Whether rows have been far from every regime for long enough to pay for a new one.
+def follow_drift(s: Scalars, t: Floats, u: Floats) -> None:
+    """Follow so slowly that a fault alarms first. A rare regime has fewer rows to do it in."""
+    visits = fill(0)
+    for r in blocks(at.REGIMES):
+        visits += u[at.VISITS, r]
+    rarity = total(visits) / s[at.REGIME_COUNT] / u[at.VISITS, int(s[at.NEAREST])]
+    _follow(s, t, u, min(max(rarity, 1), tuning.CATCH_UP) / tuning.HORIZON)
+
+
+@inline
+def _is_restless(s: Scalars, t: Floats, u: Floats, raw: float) -> bool:
+    """Whether rows have been far from every regime, or puzzling, long enough to add one.
 
     Being as far as one row is from the next does not count, so noise is not cut into regimes.
     """
@@ -94,7 +108,8 @@ def _is_restless(s: Scalars, t: Floats, u: Floats) -> bool:
     seen = min(distance + 1e-9, s[at.USUAL_DISTANCE] * 10 + 0.01)
     s[at.USUAL_DISTANCE] += (seen - s[at.USUAL_DISTANCE]) * recent_rate(s[at.STUDIED])
     s[at.JITTER] += (total(steps) / s[at.WIDTH] + 1e-12 - s[at.JITTER]) * rate
-    novelty = distance - s[at.JITTER] * tuning.JITTER - tuning.REGIME_NOVELTY
+    puzzle = tuning.PUZZLE * (min(raw / s[at.SCORE_MEAN], 10) - tuning.PUZZLING)
+    novelty = max(distance - tuning.REGIME_NOVELTY, puzzle) - s[at.JITTER] * tuning.JITTER
     s[at.UNREST] = max(s[at.UNREST] + max(novelty, -s[at.JITTER] * tuning.CALM), 0)
     return bool(s[at.UNREST] > tuning.UNREST + s[at.PRICE] * tuning.PRICE)
 

@@ -28,7 +28,7 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
 
     The surprise keeps its sign while it is smoothed, so a small bias adds up and noise cancels.
     """
-    caution = 0 if studying else tuning.CAUTION / (s[at.STUDIED] + 50)
+    caution = 0 if studying else tuning.CAUTION / (s[at.STUDIED] + 50) + tuning.LEAST_CAUTION
     sums = peak = watched = fill(0)
     for c in blocks(t.shape[1]):
         deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c] * t[at.WATCHED, c]
@@ -38,7 +38,7 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
         now = flushed(deviation / sqrt(t[at.NOISE, c] * s[at.STRETCH]))
         quick, slow = _smooth(t, c, now)
 
-        # A channel that wanders slowly has shown little of its range in a short learning period.
+        # A channel that wanders slowly has shown only part of its range, the less the sooner.
         wander = t[at.SPREAD_SLOW, c] / t[at.SPREAD_BAND, c] * caution
         doubt, floor = 1 + wander * wander, t[at.FLOOR, c] * t[at.FLOOR, c]
         step = floor / t[at.NOISE, c]

@@ -12,7 +12,7 @@ from edge_orbm.kernels.monitor.calibration import calibrate
 from edge_orbm.kernels.monitor.channels import scaled, survey
 from edge_orbm.kernels.monitor.layout import Scalars
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
-from edge_orbm.kernels.monitor.regimes import follow_regime, place, study_regime
+from edge_orbm.kernels.monitor.regimes import follow_drift, place, study_regime
 from edge_orbm.kernels.monitor.scoring import conclude, latch, score
 from edge_orbm.kernels.monitor.stuck import count_repeats, learn_repeats
 
@@ -71,7 +71,8 @@ def _step(s: Scalars, t: Floats, u: Floats) -> None:
     weigh_evidence(s, t, u)
     raw = score(s, t, studying)
     conclude(s, t, raw)
-    if s[at.LEARNED] >= s[at.LEARN_UNTIL]:
+    # A row with no sound reading can raise an alarm, by being stuck, but cannot clear one.
+    if s[at.LEARNED] >= s[at.LEARN_UNTIL] and (has_readings or s[at.SCORE] > 1):
         latch(s)
 
     healthy = s[at.SCORE] <= 1 and not (s[at.RAISED] or s[at.STILL] or s[at.PAUSED])
@@ -133,12 +134,12 @@ def _learn(s: Scalars, t: Floats, u: Floats, raw: float, studying: bool) -> None
     if largest(taken) == 0:
         return
     if studying:
-        study_regime(s, t, u)
+        study_regime(s, t, u, raw)
         calibrate(s, t, raw)
         s[at.STUDIED] += 1
         weight = 1.0
-    else:  # slowly, so that a fault reaches the threshold before it is learned
-        follow_regime(s, t, u, 1 / tuning.HORIZON)
+    else:
+        follow_drift(s, t, u)
         weight = min(s[at.MASS] / tuning.NETWORK_HORIZON, 1)
     # A familiar regime counts for less and less, so that a month of it drowns no other.
     learn_network(s, t, u, weight * min(tuning.FAMILIAR / u[at.VISITS, int(s[at.NEAREST])], 1))

@@ -19,6 +19,7 @@ def count_repeats(s: Scalars, t: Floats) -> None:
         changed = where(is_finite(x) & ~(x == t[at.PREVIOUS, c]), 1, changed)
     still = largest(changed) == 0
     s[at.STILL] = s[at.STILL] + 1 if still else 0
+    # On a machine that is known to stand still at times, standing still sticks no sensor.
     tick = 0.0 if still and s[at.PARKS] else 1.0
     for c in blocks(t.shape[1]):
         x = t[at.X, c]
@@ -31,7 +32,7 @@ def count_repeats(s: Scalars, t: Floats) -> None:
         stuck = (run > t[at.STUCK_AFTER, c]) & ~(x == t[at.REST, c])
         # A known dropout is a missing value, unless it lasts: then it may be the truth.
         known = (x == t[at.SENTINEL, c]) & (t[at.VOTES, c] >= tuning.SENTINEL_VOTES)
-        present = present & ~(known & (run < tuning.STUCK_MARGIN))
+        present = present & ~(known & ((run < tuning.STUCK_MARGIN) | ~is_finite(t[at.VOTES, c])))
         t[at.STATUS, c] = where(present, where(stuck, at.STUCK, at.FINE), at.MISSING)
 
 

@@ -6,20 +6,26 @@ Distances are mean squares of scaled values, so 1 is a channel's own variance.
 # Channels
 WARM_UP = 5  # readings that only find a channel's origin
 WILD = 3.0  # ranges outside its range at which a reading may be a dropout
+WILD_ROWS = 2.9  # varying readings out there before they are believed,
+ABSURD = 100.0  # ten times as many beyond this many ranges
+ESTABLISHED = 100.0  # of a channel with this many readings,
+WILD_REPEAT = 0.02  # and a repeated value counts only this much
+DRIFTED = 0.23  # a channel is rescaled when its spread is this far from 1
 LEAP = 4.0  # standard deviations of a jump that votes for a dropout value
 SENTINEL_VOTES = 3.0
 LIMIT = 1e4  # of a scaled value
 FLOOR_STEPS = 0.4  # steps of noise granted to a channel that seldom changes
 CONSTANT_SHARE = 0.05  # of its value, granted to one that never has
-REVERSALS = 0.05  # a channel with fewer of its steps against the trend is a counter
+COUNTER_STEPS = 5.0  # a channel with this many steps is a counter,
+REVERSALS = 0.05  # if less than this share of them go against the trend
 STUCK_FACTOR = 5.0  # stuck is this many times its longest run,
 STUCK_MARGIN = 12.0  # and this many rows more
 
 # Network
 NEURON_NOVELTY = 0.06  # the reconstruction RMSE that adds a neuron
 RIDGE_SHARE = 5e-5  # noise variance added to each channel,
-RIDGE_ROWS = 1.5  # and rows of independent noise at the start
-WITHIN = 0.9  # the share of its regime's centre that is taken off a row before it is learned
+RIDGE_ROWS = 3.0  # and rows of independent noise at the start
+WITHIN = 0.85  # the share of its regime's centre that is taken off a row before it is learned
 CD_RATE = 1.0  # over the rows learned so far
 FILL_STEPS = 6  # of conjugate gradients, for missing values
 FILLED = 1e-6
@@ -27,17 +33,21 @@ FAMILIAR = 5000.0  # rows of a regime that count in full
 NETWORK_HORIZON = 20_000.0  # rows that it takes to move the network after the learning period
 
 # Regimes
-HORIZON = 2000.0  # rows over which a regime follows drift
+HORIZON = 1500.0  # rows over which a regime follows drift,
+CATCH_UP = 5.0  # or up to this many times fewer if it is rare
 FAR = 30.0  # the most that one channel adds to a distance
-BLEND = 0.4  # regimes blend if their distance is within this of the nearest one's,
+STEPPY = 10.0  # how much less say in it a channel has for its coarse steps
+BLEND = 0.6  # regimes blend if their distance is within this of the nearest one's,
 BLEND_FAR = 0.3  # plus this share of it
 REGIME_SHRINK = 60.0  # rows at which a regime has half its say
-REGIME_NOVELTY = 0.55  # distance that counts towards a new regime,
+REGIME_NOVELTY = 0.45  # distance that counts towards a new regime,
 JITTER = 1.2  # beyond this many times the distance from one row to the next
-CALM = 0.1  # a row that is not novel takes this share of that distance off the count
+PUZZLE = 0.3  # a row also counts by this much for each usual score that it has
+PUZZLING = 2.0  # beyond this many
+CALM = 0.1  # any other row takes this share of the step between rows off the count
 UNREST = 12.0  # the count that starts a regime,
 PRICE = 3.0  # plus this many times the cost of making room
-NOISE_PRIOR = 0.2  # times the network's own variance, added to a regime's noise
+NOISE_PRIOR = 0.7  # times the network's own variance, added to a regime's noise
 NOISE_CLIP = 50.0
 STRETCH = 0.12  # noise grows by this share for each usual distance further from a regime,
 STRETCH_CLIP = 6.0  # up to this many
@@ -58,6 +68,7 @@ SHAKE = 1.5  # the weight of the average square,
 SHAKE_ALL = 2.5  # and its further weight in the mean over channels
 PEAK = 0.2  # the weight of the worst channel beside that mean
 CAUTION = 150.0  # rows of learning that a slowly wandering channel needs, per unit of slowness
+LEAST_CAUTION = 0.015  # however long the learning period, per unit of slowness
 STUCK_SCORE = 3.0
 
 # Blame
@@ -74,7 +85,7 @@ LEAST_SPREAD = 0.05
 LEAST_SCORE = 3.0
 MEAN_CLIP = 2.0
 TAIL_CLIP = 5.0
-MARGIN = 1.7  # the threshold is this many usual scores,
+MARGIN = 1.8  # the threshold is this many usual scores,
 FEW_CHANNELS = 26.0  # plus this over the channels, since a mean of few is noisy,
 TAIL = 3.3  # plus this times the score's upward spread,
 LASTING = 7.5  # plus more where deviations last, and so will differ in the next recording
