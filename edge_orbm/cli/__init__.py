@@ -65,6 +65,10 @@ class Commands(click.Group):
             raise click.ClickException(
                 f"this needs {package}: in edge-orbm's folder, run {install}"
             ) from None
+        except ImportError as error:  # what an extension makes of Ctrl-C while it loads
+            if not isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise
+            ctx.exit(INTERRUPTED)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
 

@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
+from edge_orbm.cli._models import importing
 from edge_orbm.cli._terminal import printable
 from edge_orbm.errors import InputError
 
 Command = Callable[..., Any]
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".mat")
+PIPE_FOLDER = "edge-orbm-pipe-"
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
@@ -56,7 +58,8 @@ def read_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def gather(**options: Any) -> Any:
-        from edge_orbm.ingest.files import ReadOptions
+        with importing():
+            from edge_orbm.ingest.files import ReadOptions
 
         reading = ReadOptions(**{name: options.pop(name) for name in _OPTIONS})
         return command(reading=reading, **options)
@@ -93,7 +96,7 @@ def find_recordings(paths: Iterable[Path]) -> list[Path]:
 
 def _saved(stream: Path) -> Path:
     """A pipe's content in a temporary file, since a recording is read more than once."""
-    folder = click.get_current_context().with_resource(TemporaryDirectory())
+    folder = click.get_current_context().with_resource(TemporaryDirectory(prefix=PIPE_FOLDER))
     copy = Path(folder, "stdin" if str(stream) == "-" else stream.name)
     with click.open_file(stream, "rb") as source, copy.open("wb") as target:
         shutil.copyfileobj(source, target)
@@ -116,7 +119,8 @@ class Notes:
         self._said: set[str] = set()
 
     def say(self, path: Path, notes: Iterable[str]) -> None:
+        shown = path.name if path.parent.name.startswith(PIPE_FOLDER) else path
         for note in notes:
             if note not in self._said:
                 self._said.add(note)
-                click.echo(printable(f"{path}: {note}"), err=True)
+                click.echo(printable(f"{shown}: {note}"), err=True)

@@ -1,6 +1,8 @@
 """How a command names a model: a snapshot file, or an asset in a daemon's state directory."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +27,18 @@ def read_snapshot(model: Path, asset: str | None = None) -> "Snapshot":
 
 
 def open_model(model: Path, asset: str | None = None) -> Any:
-    # Searching Numba for garbage, as it loads and again at exit, is a third of a short run.
-    gc.disable()
-    try:
+    with importing():
         from edge_orbm.models.loading import restore
 
         return restore(read_snapshot(model, asset))
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Spare large libraries the search for garbage, now and at exit: a third of a short run."""
+    gc.disable()
+    try:
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from edge_orbm.ingest.survey import Findings
 
 
-@click.command()
+@click.command(short_help="Show what arrives, and what cannot be read.")
 @config_options
 @click.option(
     "--seconds",

@@ -13,6 +13,7 @@ from edge_orbm.cli._files import (
     read_options,
     refuse_overwrite,
 )
+from edge_orbm.cli._models import importing
 from edge_orbm.cli._terminal import json_option, print_json, printable, progress
 from edge_orbm.errors import InputError
 
@@ -94,9 +95,10 @@ def command(
 def _learn_monitor(
     recordings: "Iterator[Recording]", channels: list[str], settings: dict[str, Any]
 ) -> tuple[Any, int, str]:
-    from edge_orbm.cli._threads import ahead
-    from edge_orbm.ingest.files.names import listing
-    from edge_orbm.models.monitor import Monitor
+    with importing():
+        from edge_orbm.cli._threads import ahead
+        from edge_orbm.ingest.files.names import listing
+        from edge_orbm.models.monitor import Monitor
 
     monitor = Monitor(channels, learn_for=None, **settings)
     for recording in recordings:

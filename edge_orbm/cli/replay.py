@@ -47,7 +47,7 @@ def command(
     """
     from edge_orbm.broker import Broker, Publisher
     from edge_orbm.ingest.files import Recording, find_channels
-    from edge_orbm.ingest.files.messages import messages
+    from edge_orbm.ingest.files.messages import as_new_recording, messages
 
     if math.isnan(speed + rate):
         raise click.UsageError("--speed and --rate must be numbers")
@@ -55,9 +55,10 @@ def command(
     channels, notes, sent = find_channels(files, reading), Notes(), 0
     with Publisher(broker or Broker()) as publisher, progress() as display:
         task = display.add_task("Replaying", total=None)
-        for path in files:
+        for done, path in enumerate(files):
             recording = Recording(path, reading, channels)
-            for payload in _paced(messages(recording, rate, batch), speed):
+            stream = messages(recording, rate, batch)
+            for payload in _paced(as_new_recording(stream) if done else stream, speed):
                 publisher.publish(topic, payload)
                 sent += 1
                 if speed or sent % 1000 == 0:

@@ -47,7 +47,8 @@ def seconds_array(stamps: NDArray[np.float64]) -> NDArray[np.float64]:
     if size.max(initial=0) < LAST_SECOND:
         return stamps
     scales = list(PER_SECOND.values())
-    return stamps / np.select([size < LAST_SECOND * scale for scale in scales], scales, nan)
+    per_second = np.select([size < LAST_SECOND * scale for scale in scales], scales, nan)
+    return stamps / per_second.astype(np.float64)
 
 
 class Clock(msgspec.Struct, gc=False):

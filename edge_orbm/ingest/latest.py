@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Callable, Collection, Mapping
-from functools import partial
 from math import inf, isnan, nan
 from typing import TYPE_CHECKING
 
@@ -28,14 +27,18 @@ def by_rate(channel: str) -> None:
     """The default `Hold`."""
 
 
+def _empty() -> Floats:
+    return array("d")
+
+
 class Latest(msgspec.Struct, kw_only=True):
     """Python's arrays, not NumPy's, because samples are written one at a time."""
 
     channels: tuple[str, ...] = ()
     column: dict[str, int] = {}
-    value: Floats = msgspec.field(default_factory=partial(array, "d"))
-    stamp: Floats = msgspec.field(default_factory=partial(array, "d"))  # by its own clock
-    expiry: Floats = msgspec.field(default_factory=partial(array, "d"))  # by the asset's
+    value: Floats = msgspec.field(default_factory=_empty)
+    stamp: Floats = msgspec.field(default_factory=_empty)  # by its own clock
+    expiry: Floats = msgspec.field(default_factory=_empty)  # by the asset's
     doubted: set[int] = set()  # columns whose latest stamp was not believed
     periodic: bool = False  # some channel is not sent on change
 
@@ -77,17 +80,19 @@ class Latest(msgspec.Struct, kw_only=True):
 
     def _store(self, samples: Mapping[str, float], time: float, hold: Hold) -> int:
         """Make `samples` the current values, and count those that the open row awaited."""
-        awaited, stamp, expiry = 0, self.stamp, self.expiry
+        awaited, now, previous = 0, self.time, self.previous
+        column, values, stamp, expiry = self.column, self.value, self.stamp, self.expiry
         for name, value in samples.items():
-            at = self.column[name]
+            at = column[name]
             seconds = hold(name)
             if seconds is None:
                 seconds = HOLD_STEPS * (time - stamp[at])
                 seconds = min(seconds, MAX_HOLD) if MIN_HOLD < seconds < inf else MIN_HOLD
             if seconds < inf:
                 self.periodic = True
-            awaited += expiry[at] >= self.previous
-            self.value[at], stamp[at], expiry[at] = value, time, self.time + seconds
+            if expiry[at] >= previous:
+                awaited += 1
+            values[at], stamp[at], expiry[at] = value, time, now + seconds
         return awaited
 
     def _news(self, samples: Mapping[str, float], time: float, hold: Hold) -> dict[str, float]:

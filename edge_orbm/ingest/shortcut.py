@@ -42,7 +42,7 @@ class Shortcut:
         self.t_is_time, self.timed = "t" in times, bool(times)
         self.width, self.shape = len(self.channels), (1, len(self.channels))
         self.decode = _decoder(tuple(keys))
-        self.pack_into = struct.Struct(f"={self.width}f").pack_into
+        self.pack_into: Callable[..., None] = struct.Struct(f"={self.width}f").pack_into
 
     def take(self, payload: bytes, now: float) -> list[Rows] | None:
         asset, width = self.asset, self.width

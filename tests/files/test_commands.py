@@ -235,3 +235,16 @@ def test_public_files(data, tmp_path, monkeypatch, name, options, rows):
     monkeypatch.undo()
     run("learn", data / name, "-o", tmp_path / "m.orbm", *options)
     assert len(table(run("score", tmp_path / "m.orbm", data / name))) == rows
+
+
+def test_a_mat_file_that_crashes_scipy_does_not_stop_the_rest(tmp_path, model):
+    from scipy.io import savemat
+
+    columns = zip(CHANNELS, pump(50).T, strict=True)
+    savemat(tmp_path / "b.mat", {name: {"data": data, "Rate": 1} for name, data in columns})
+    floats = np.uint32([7, 4 * 50]).tobytes()  # the tag before the samples: their type and size
+    good = (tmp_path / "b.mat").read_bytes()
+    (tmp_path / "a.mat").write_bytes(good.replace(floats, np.uint32([8, 4 * 50]).tobytes()))
+    bad, scored = table(run("score", model, tmp_path, code=3)).to_dicts()
+    assert "not a readable MATLAB 5 file" in bad["error"]
+    assert scored["rows"] == 50

@@ -373,3 +373,31 @@ def test_a_damaged_file_gives_rows_or_a_message(tmp_path_factory, content, edits
         assert "\n" not in str(error)
     else:
         assert result.values.shape == (len(result.time), len(result.channels))
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        '"3/14/2024, 1:00:00\u202fPM"',
+        "2024-03-14 1:00:00 p.m.",
+        "03/14/2024 08:00:00 AM -0500",
+        "2024-03-14 13:00:00 +0000 UTC",
+        "2024-03-14T14:00:00+01:00[Europe/Paris]",
+        "\0" * 300 + "2024-03-14 13:00:00",
+    ],
+    ids=["browser", "dotted", "offset", "go", "java", "power cut"],
+)
+def test_twelve_hour_clocks_and_named_zones(read, stamp):
+    result = read("time,a\n" + "2024-03-14 13:00:00,1\n" * 9 + f"{stamp},1\n")
+    assert_array_equal(result.time, [1_710_421_200] * 10)
+
+
+@pytest.mark.parametrize("cell", ["2\u2019400.5", '="2400.5"', "'2400.5"])
+def test_numbers_as_spreadsheets_dress_them(read, cell):
+    assert_array_equal(read("a;b\n" + f"{cell};1\n" * 3).values, [[2400.5, 1]] * 3)
+
+
+def test_statistics_below_a_table_are_not_rows_but_labels_are(read):
+    rows = "".join(f"{n},5\n" for n in range(20))
+    assert_array_equal(read(f"time,a\n{rows}Min,1\nMax,9\nMean,3\n").values, [[5]] * 20)
+    assert_array_equal(read("grade,a\ngood,1\naverage,2\nmax,3\n").values, [[1], [2], [3]])

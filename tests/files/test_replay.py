@@ -57,6 +57,22 @@ def test_files_with_no_time_are_each_a_recording(tmp_path, batch):
     assert gaps == [100, 200]
 
 
+@pytest.mark.parametrize("batch", [1, 64])
+@pytest.mark.parametrize("step", [0, 30], ids=["same times", "following on"])
+def test_each_file_is_a_recording_whatever_its_times(tmp_path, broker, batch, step):
+    client = Client(broker, "sensors/#")
+    paths = [save(tmp_path / f"{n}.csv", pump(30, n), n * step + np.arange(30)) for n in range(3)]
+    cli("replay", *paths, "--broker", broker.url, "--speed", 0, "--batch", batch)
+    wait_for(lambda: len(client.received) == (90 if batch == 1 else 3))
+    client.close()
+    intake = Intake([Input()])
+    payloads = [json.dumps(message).encode() for message in client.messages("sensors/replay")]
+    values, _, gaps = flat([rows for p in payloads for rows in intake.receive("sensors/a", p, 2e9)])
+    assert_array_equal(values, np.concatenate([pump(30, n) for n in range(3)]))
+    assert gaps == [30, 60]
+    assert not any(intake.unused.values())
+
+
 @pytest.mark.parametrize("offsets", [(0, 0, 0, 0), (0, 0, 1, 3)], ids=["together", "staggered"])
 def test_channels_at_their_own_rates(tmp_path, offsets):
     rows = pump(400)

@@ -19,11 +19,15 @@ SPELLINGS = {
     for mark, other in (".,", ",.")
 }
 UNIT = r"^[-+]?[\d.,]+(\s+[^\d\s]\S{0,7}|°[CF]?)$"
+AS_TEXT = re.compile(r'="(.+)"|\'(.+)')  # how spreadsheets keep a number as typed
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 
 
 def _tidy(cell: str) -> str:
-    text = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").strip().rstrip("% ")
+    text = unicodedata.normalize("NFKC", cell).lower().replace("−", "-").replace("\u2019", "'")
+    text = text.strip().rstrip("% ")
+    if as_text := AS_TEXT.fullmatch(text):
+        text = as_text[1] or as_text[2]
     negative = NEGATIVE.fullmatch(text)
     return f"-{negative[1] or negative[2]}" if negative and text not in MISSING else text
 
@@ -60,10 +64,9 @@ class Numbers:
 
     def find_mark(self, frame: pl.DataFrame) -> None:
         """Settle the mark by `frame`'s cells, unless it is known."""
-        text = frame.select(pl.col(pl.String))
-        if self.mark or not text.width:
+        if self.mark or pl.String not in frame.dtypes:
             return
-        cells = pl.concat(text.get_columns())
+        cells = pl.concat(frame.select(pl.col(pl.String)).get_columns())
         marked = cells.filter(cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$"))
         undecided = marked.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
         self.mark = _vote(marked.filter(~undecided).head(100))

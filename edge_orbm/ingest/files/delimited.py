@@ -13,6 +13,9 @@ from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.tables import Table
 from edge_orbm.ingest.files.text import Text, check_width, count
 
+TOTALS = "totals?|sum"
+STATISTICS = "average|avg|mean|median|min(imum)?|max(imum)?|std(ev)?|count"  # may also be labels
+
 
 class Delimited(Table):
     def __init__(self, text: Text, options: ReadOptions) -> None:
@@ -48,7 +51,8 @@ class Delimited(Table):
     def _without_headings(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Leave out totals, and the header where it comes again, as in files that were joined."""
         names, first = list(self.columns.values()), frame.to_series(0)
-        drop = first.str.contains(r"(?i)^\s*(totals?|sum|average):?\s*$").fill_null(False)
+        words = TOTALS if self._layout.starts_with_text else f"{TOTALS}|{STATISTICS}"
+        drop = first.str.contains(rf"(?i)^\s*({words}):?\s*$").fill_null(False)
         if pl.Float64 not in frame.dtypes:  # a header's words would not have parsed as numbers
             for at in first.str.strip_chars("\ufeff ").is_in(names).arg_true():
                 row = [(cell or "").strip("\ufeff ") for cell in frame.row(at)]

@@ -22,6 +22,7 @@ class Layout:
     header: list[str]  # empty names where the file gives none
     first_row: int  # lines before the first row of data
     row_cells: int  # a row with fewer cells is not complete
+    starts_with_text: bool  # the first column holds words, not numbers or times
 
 
 def split(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -80,7 +81,7 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
         values = [row[n] for n in numeric if n < len(row)]
         is_units = any(map(_is_word, values)) and not any(_is_data(c) for c in values if c != "1")
         if not is_units:
-            return Layout(separator, header, line, min(cells, len(header)))
+            return Layout(separator, header, line, min(cells, len(header)), numeric[0] > 0)
     raise InputError("it has no rows of numbers")
 
 

@@ -1,6 +1,7 @@
 """A recording as the JSON messages that give a daemon the same rows."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -9,13 +10,13 @@ import polars as pl
 from edge_orbm.ingest.clock import Clock
 from edge_orbm.ingest.files.rates import Lines
 from edge_orbm.ingest.files.recording import Recording
+from edge_orbm.ingest.formats.plain import RECORDING_KEY
 
 
 def messages(recording: Recording, rate: float, batch: int) -> Iterator[tuple[float, bytes]]:
     """Each payload, after the seconds of data time since the one before, gaps not counted.
 
-    Rows with no time column count up from 0 at `rate`. The next file then starts with a step back,
-    which the daemon takes as a new recording.
+    Rows with no time column count up from 0 at `rate`.
     """
     clock, count, latest = Clock(), 0, np.nan
     for lines in recording.lines():
@@ -30,6 +31,13 @@ def messages(recording: Recording, rate: float, batch: int) -> Iterator[tuple[fl
         step = 1 if recording.multi_rate else batch
         payloads = _payloads(recording, lines, time, step)
         yield from zip(np.add.reduceat(waits, range(0, len(time), step)), payloads, strict=True)
+
+
+def as_new_recording(messages: Iterator[tuple[float, bytes]]) -> Iterator[tuple[float, bytes]]:
+    """`messages`, the first marked so that a daemon does not join them to those before."""
+    for wait, payload in islice(messages, 1):
+        yield wait, b'%b,"%b":"new"}' % (payload[:-1], RECORDING_KEY.encode())
+    yield from messages
 
 
 def _payloads(

@@ -24,7 +24,7 @@ from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.rates import Lines, assemble, is_multi_rate
 from edge_orbm.ingest.files.tables import Dashlink, Parquet, Table
 from edge_orbm.ingest.files.text import Text
-from edge_orbm.ingest.files.times import Timeline, find_date_order
+from edge_orbm.ingest.files.times import Timeline, find_date_order, is_count
 from edge_orbm.ingest.rows import Rows
 
 TAG_NAME = re.compile("(tag|sensor|channel|signal|metric|field|parameter)(name|id)?")
@@ -161,17 +161,20 @@ class Recording:
         timeline = Timeline(columns.time, table.numbers, cache(self._date_order))
         self._stray = {}
         with _blaming(self.path):
-            for frame in table.frames(set(columns.sources.values())):
+            numeric = set(columns.sources.values())
+            if len(columns.time) == 1 and is_count(table.sample[columns.time[0]]):
+                numeric.update(columns.time)
+            for frame in table.frames(numeric):
                 self.on_progress(table.progress)
                 if frame.is_empty():
                     continue
-                numbers = pl.DataFrame({name: self._channel(frame, name) for name in self.channels})
+                numbers = pl.DataFrame([self._channel(frame, n).alias(n) for n in self.channels])
                 time = self._time(timeline, frame)
                 if not count and self.timed:
                     self.multi_rate = table.multi_rate or is_multi_rate(time, numbers)
                 yield Lines(
                     time,
-                    numbers.cast(pl.Float32).to_numpy(order="c", writable=True),
+                    _as_rows(numbers),
                     _labels(frame[columns.label]) if columns.label else pl.Series(),
                     numbers.select(pl.all().is_not_null()).to_numpy() if self.multi_rate else None,
                 )
@@ -182,7 +185,7 @@ class Recording:
     def _channel(self, frame: pl.DataFrame, name: str) -> pl.Series:
         if name not in self._columns.sources:
             return pl.Series(dtype=pl.Float64).extend_constant(None, frame.height)
-        column = frame[self._columns.sources[name]]
+        column = frame.get_column(self._columns.sources[name])
         if column.dtype == pl.Float64:
             return column
         numbers, stray = self._table.numbers.read(column)
@@ -242,6 +245,11 @@ class Recording:
                 f"first line {table.first_bad_line}"
             )
         return notes
+
+
+def _as_rows(numbers: pl.DataFrame) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):  # too large a number becomes infinite, and so missing
+        return numbers.to_numpy().astype(np.float32, order="C")
 
 
 def _labels(column: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ import polars as pl
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.cells import Numbers
+from edge_orbm.ingest.files.matlab import read_parameters
 from edge_orbm.ingest.files.names import distinct, literal
 from edge_orbm.ingest.files.options import ReadOptions
 
@@ -70,18 +71,8 @@ class Dashlink(Table):
     multi_rate = True
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        from scipy.io import loadmat
-
         super().__init__(path, options)
-        try:
-            variables = loadmat(path, simplify_cells=True)
-            self._series = {
-                name: (np.asarray(v["data"], np.float64).ravel(), float(v["Rate"]))
-                for name, v in variables.items()
-                if isinstance(v, dict) and "data" in v and v.get("Rate", 0) > 0
-            }
-        except Exception as error:  # SciPy has no one error for a damaged file
-            raise InputError(f"it is not a readable MATLAB 5 file ({error})") from None
+        self._series = read_parameters(path)
         if not self._series:
             raise InputError("it has no structs of `data` and `Rate`, as DASHlink files do")
         clocks = {(len(data), rate) for data, rate in self._series.values()}

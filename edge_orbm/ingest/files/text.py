@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import io
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, AnyStr, cast
@@ -14,7 +14,7 @@ import numpy as np
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.tables import SAMPLE_ROWS, Table
 
-BLOCK = 4 << 20
+BLOCK = 8 << 20
 MAX_LINE = 1 << 20
 MAX_CELL_LINES = 20
 MAX_COLUMNS = 10_000
@@ -64,7 +64,10 @@ class Text:
             for _ in range(skip):
                 lines.readline(4 * MAX_LINE)
             while block := lines.read(BLOCK).removeprefix(codecs.BOM_UTF8):
-                block += _check_length(lines.readline(MAX_LINE))
+                block += lines.readline(MAX_LINE)
+                _check_length(block[block.rfind(b"\n") + 1 :])
+                if b"\0" in block:  # what a power cut leaves in a log
+                    block = block.replace(b"\0", b"")
                 if b'"' in block and count(block, b'"') % 2:
                     block += b"".join(_rest_of_cell(lambda: lines.readline(MAX_LINE), b'"'))
                 table.progress = file.tell() / size
@@ -96,10 +99,9 @@ def count(block: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
 
 
-def _check_length(line: AnyStr) -> AnyStr:
+def _check_length(line: Sized) -> None:
     if len(line) >= MAX_LINE:
         raise InputError(f"it has a line of over {MAX_LINE:,} characters")
-    return line
 
 
 def check_width(columns: Collection[str]) -> None:

@@ -28,7 +28,12 @@ CLOCK = r"\d\d?:\d\d"
 WEEKDAY = "(?:[A-Z][a-z]+,? )??"
 STAMP = rf"^\s*(?:{WEEKDAY}(?:{DATE})|(?:\d+ days? |\d*){CLOCK})"
 DURATION = r"^(?:(\d+) days? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
-CLOCKS = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M", "%H:%M%#z", "%I:%M:%S%.f%p", "%I:%M%p"]
+PACKED = r"(?:19|20)\d{6}([T_ ]?)\d{6}(Z?)"  # 20240131T120000
+CLOCKS = [
+    clock + zone
+    for clock in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
+    for zone in ("", "%#z")
+]
 
 TIME_NAME = re.compile(
     r"@?(unix|epoch|utc|gps|lcl|local|elapsed|sample|log)?"
@@ -70,6 +75,13 @@ def is_time_name(column: pl.Series) -> bool:
     if name in ("t", "ts"):  # as often a temperature, as is t_min
         return column.name.islower() and (name == "ts" or _rising(column).size > 0)
     return bool(TIME_NAME.fullmatch(name)) and (name[1:] not in ("min", "h", "ms", "s", "us"))
+
+
+def is_count(column: pl.Series) -> bool:
+    """Whether a time column holds plain numbers, which are quicker to parse than text."""
+    cells = column.cast(pl.String).drop_nulls()
+    plain = cells.str.contains(r"^\s*-?\d+(\.\d+)?$") & ~cells.str.contains(f"^{PACKED}$")
+    return not cells.is_empty() and plain.all()
 
 
 def find_time(sample: pl.DataFrame, chosen: str | None) -> list[str]:
@@ -158,7 +170,9 @@ class Timeline:
     def _from_text(self, cells: pl.Series) -> pl.Series:
         parts = cells.str.extract_groups(rf"^(?:{WEEKDAY}({DATE}))?[T, ]*(.*)$").struct
         date = parts[0].fill_null("1970-01-01")
-        clock = parts[1].str.replace_all(" ", "").str.replace(",", ".").replace("", "00:00")
+        clock = parts[1].str.replace_all(r"\s", "").str.replace(",", ".").replace("", "00:00")
+        clock = clock.str.replace(r"(?i)([ap])\.m\.", "${1}m")
+        clock = clock.str.replace(r"([-+]\d\d:?\d\d)(?:[A-Z]+|\[.+\])$", "$1")  # its zone's name
         clock = clock.str.replace("(UTC|GMT)$", "Z").str.replace("UTC|GMT", "")
         days = date.replace_strict({text: self._iso_date(text) for text in date.unique()})
         micros = _parse(days + clock, [f"%F {spelling}" for spelling in CLOCKS])
@@ -186,7 +200,7 @@ def _from_duration(cells: pl.Series) -> pl.Series:
 def _from_iso(cells: pl.Series) -> pl.Series:
     """The quick way for most files, which spell every time alike, as ISO 8601 does."""
     first = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or "")
-    if packed := re.fullmatch(r"(?:19|20)\d{6}([T_ ]?)\d{6}(Z?)", cells[0] or ""):
+    if packed := re.fullmatch(PACKED, cells[0] or ""):
         return _parse(cells, [f"%Y%m%d{packed[1]}%H%M%S{packed[2]}"])
     if not first:
         return pl.Series([None])

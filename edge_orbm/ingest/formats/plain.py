@@ -39,6 +39,8 @@ WORDS = {
 }
 DEAD = {"0", "false", "off", "offline", "down", "dead", "lost", "disconnected"}
 
+RECORDING_KEY = "orbm_recording"  # "new": what came before on this topic has ended
+
 MAX_FIELDS = 1_000_000
 
 ANY = msgspec.json.Decoder()
@@ -50,9 +52,10 @@ def objects(payload: bytes, origin: Origin) -> Decoded:
         return bare(payload, origin)
     document = load(payload, ANY)
     if isinstance(document, dict):
-        if isinstance(document.get("rows"), list) and "channels" in document:
-            return [_batch(document, origin)]
-        return [_reading(document, origin)]
+        starts = document.get(RECORDING_KEY) == "new"
+        is_batch = isinstance(document.get("rows"), list) and "channels" in document
+        item = (_batch if is_batch else _reading)(document, origin)
+        return [Death(origin.topic), item] if starts else [item]
     if not isinstance(document, list) or not all(isinstance(item, dict) for item in document):
         raise Unused("unreadable", "not a JSON object; a bare value needs {channel} in the topic")
     origin.limit(document)

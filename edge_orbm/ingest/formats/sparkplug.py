@@ -9,7 +9,6 @@ from edge_orbm.ingest.formats.base import Death, Decoded, Origin, Reading, gathe
 from edge_orbm.ingest.topics import MAX_NAME
 from edge_orbm.ingest.unused import Unused
 
-NAMESPACE = "spBv1.0"
 LEVELS = {"NBIRTH": 4, "NDATA": 4, "NDEATH": 4, "DBIRTH": 5, "DDATA": 5, "DDEATH": 5}
 SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 NUMERIC = range(1, 12)  # the integers, Float, Double and Boolean
