@@ -89,7 +89,7 @@ class Memory:
     def precision(self) -> NDArray[np.float64]:
         """The matrix that turns an offset into evidence: the network's inverse covariance."""
         weights = self.weights.astype(np.float64)
-        outside = np.eye(weights.shape[1]) - weights.T @ weights
+        outside = (np.eye(weights.shape[1]) - weights.T @ weights) * (len(weights) < len(weights.T))
         inside = weights.T @ self.covariance @ weights * self.s[at.MASS]
         return inside + (outside - outside @ weights.T @ weights) / self.s[at.LEFTOVER]  # type: ignore[no-any-return]
 
@@ -104,6 +104,7 @@ class Memory:
             "centres": centres,
             "noises": noises,
             "visits": visits,
+            "owed": self.u[at.OWED, : at.REGIMES],
             "weights": self.weights,
             "covariance": self.covariance,
         }

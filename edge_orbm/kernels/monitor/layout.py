@@ -133,6 +133,7 @@ WEIGHTS = NOISES + REGIMES
 
 (
     VISITS,  # rows in each regime
+    OWED,  # rows of drift that it has not followed yet
     # Scratch
     DISTANCE,
     MIX,
@@ -141,4 +142,4 @@ WEIGHTS = NOISES + REGIMES
     HIDDEN_SPARE,
     # A row for each neuron: the P of recursive least squares
     COVARIANCE,
-) = range(7)
+) = range(8)

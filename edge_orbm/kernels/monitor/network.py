@@ -27,6 +27,11 @@ def gradient(s: Scalars, t: Floats, u: Floats, source: int, target: int) -> None
     hidden, pull, spare = u[at.HIDDEN], u[at.HIDDEN_GAIN], t[at.SPARE]
     project(weights, neurons, t[source], hidden)
     apply_covariance(u[at.COVARIANCE :], neurons, hidden, pull)
+    for c in blocks(neurons):
+        pull[c] *= s[at.MASS]
+    if neurons == s[at.WIDTH]:  # nothing is left over
+        combine(weights, neurons, pull, t[target])
+        return
     combine(weights, neurons, hidden, spare)
     stiffness = 1 / s[at.LEFTOVER]
     for c in blocks(len(spare)):
@@ -34,7 +39,7 @@ def gradient(s: Scalars, t: Floats, u: Floats, source: int, target: int) -> None
     # The stiffness magnifies rounding, so what the neurons can see of the residual is taken out.
     project(weights, neurons, spare, hidden)
     for c in blocks(neurons):
-        pull[c] = pull[c] * s[at.MASS] - hidden[c]
+        pull[c] -= hidden[c]
     combine(weights, neurons, pull, t[target])
     for c in blocks(len(spare)):
         t[target, c] += spare[c]
@@ -98,6 +103,9 @@ def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> Any:
     visible, residual, response = t[at.VISIBLE], t[at.RESIDUAL], t[at.RESPONSE]
     hidden, gain, spare = u[at.HIDDEN], u[at.HIDDEN_GAIN], u[at.HIDDEN_SPARE]
     project(weights, neurons, visible, hidden)
+    if neurons == s[at.WIDTH]:  # reconstruction is exact, so only P has anything to learn
+        _step_covariance(u, neurons)
+        return np.float32(0)
     combine(weights, neurons, hidden, response)
     for c in blocks(len(visible)):
         residual[c] = visible[c] - response[c]
@@ -110,8 +118,7 @@ def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> Any:
             response[c], residual[c] = visible[c], fill(0)
         neurons, error = neurons + 1, np.float32(0)
         s[at.NEURONS] = neurons
-    leverage = apply_covariance(covariance, neurons, hidden, gain)
-    step_covariance(covariance, neurons, gain, leverage, 1.0, 1e6)
+    _step_covariance(u, neurons)
     if s[at.USE_CD]:
         project(weights, neurons, response, spare)
         rate = tuning.CD_RATE / (dot(visible, visible, len(visible)) + s[at.MASS])
@@ -126,6 +133,14 @@ def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> Any:
             residual[c] = residual[c] * shrink + response[c] * ((shrink - 1) / size)
     add_outer(weights, neurons, gain, residual)
     return error
+
+
+@inline
+def _step_covariance(u: Floats, neurons: int) -> None:
+    """Take HIDDEN into P, with no forgetting, and leave the gain in HIDDEN_GAIN."""
+    covariance, gain = u[at.COVARIANCE :], u[at.HIDDEN_GAIN]
+    leverage = apply_covariance(covariance, neurons, u[at.HIDDEN], gain)
+    step_covariance(covariance, neurons, gain, leverage, 1.0, 1e6)
 
 
 @routine

@@ -83,12 +83,13 @@ def _follow(s: Scalars, t: Floats, u: Floats, rate: float) -> None:
 
 @inline
 def follow_drift(s: Scalars, t: Floats, u: Floats) -> None:
-    """Follow so slowly that a fault alarms first. A rare regime has fewer rows to do it in."""
-    visits = fill(0)
+    """Follow so slowly that a fault alarms first. A regime makes up for some of its time away."""
     for r in blocks(at.REGIMES):
-        visits += u[at.VISITS, r]
-    rarity = total(visits) / s[at.REGIME_COUNT] / u[at.VISITS, int(s[at.NEAREST])]
-    _follow(s, t, u, min(max(rarity, 1), tuning.CATCH_UP) / tuning.HORIZON)
+        u[at.OWED, r] = minimum(u[at.OWED, r] + 1 / s[at.REGIME_COUNT], tuning.HORIZON)
+    regime = int(s[at.NEAREST])
+    rows = min(max(u[at.OWED, regime], 1), tuning.CATCH_UP)
+    u[at.OWED, regime] = max(u[at.OWED, regime] - rows, 0)
+    _follow(s, t, u, rows / tuning.HORIZON)
 
 
 @inline

@@ -140,7 +140,8 @@ def _learn(s: Scalars, t: Floats, u: Floats, raw: float, studying: bool) -> None
         weight = 1.0
     else:
         follow_drift(s, t, u)
-        weight = min(s[at.MASS] / tuning.NETWORK_HORIZON, 1)
+        # The nearer the threshold, the likelier a fault that has not been raised yet.
+        weight = min(s[at.MASS] / tuning.NETWORK_HORIZON, 1) * (1.01 - s[at.SCORE]) ** 4
     # A familiar regime counts for less and less, so that a month of it drowns no other.
     learn_network(s, t, u, weight * min(tuning.FAMILIAR / u[at.VISITS, int(s[at.NEAREST])], 1))
 

@@ -34,7 +34,7 @@ NETWORK_HORIZON = 20_000.0  # rows that it takes to move the network after the l
 
 # Regimes
 HORIZON = 1500.0  # rows over which a regime follows drift,
-CATCH_UP = 5.0  # or up to this many times fewer if it is rare
+CATCH_UP = 5.0  # or up to this many times fewer while it catches up
 FAR = 30.0  # the most that one channel adds to a distance
 STEPPY = 10.0  # how much less say in it a channel has for its coarse steps
 BLEND = 0.6  # regimes blend if their distance is within this of the nearest one's,
