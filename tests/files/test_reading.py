@@ -401,3 +401,12 @@ def test_statistics_below_a_table_are_not_rows_but_labels_are(read):
     rows = "".join(f"{n},5\n" for n in range(20))
     assert_array_equal(read(f"time,a\n{rows}Min,1\nMax,9\nMean,3\n").values, [[5]] * 20)
     assert_array_equal(read("grade,a\ngood,1\naverage,2\nmax,3\n").values, [[1], [2], [3]])
+
+
+def test_a_time_with_a_point_does_not_make_decimal_commas_thousands(read):
+    rows = "".join(f"{n}.5;80,25;1,5;2,915\n" for n in range(300))
+    result = read(f"time;a;b;c\n{rows}")
+    assert_array_equal(result.values, np.float32([[80.25, 1.5, 2.915]] * 300))
+    assert_array_equal(result.time, np.arange(300) + 0.5)
+    with pytest.raises(InputError, match="--decimal"):
+        read("time;a;c\n" + rows.replace("1,5;", ""))

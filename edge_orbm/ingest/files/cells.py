@@ -55,6 +55,12 @@ def _vote(cells: Iterable[str]) -> str | None:
     return max(".,", key=votes.count) if votes else None
 
 
+def _column_mark(cells: pl.Series) -> str | None:
+    marked = cells.filter(cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$"))
+    undecided = marked.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
+    return _vote(marked.filter(~undecided).head(20))
+
+
 class Numbers:
     """Reads the columns of one file, which has one decimal mark."""
 
@@ -63,13 +69,12 @@ class Numbers:
         self._units: dict[str, str] = {}
 
     def find_mark(self, frame: pl.DataFrame) -> None:
-        """Settle the mark by `frame`'s cells, unless it is known."""
-        if self.mark or pl.String not in frame.dtypes:
+        """Settle the mark by most of `frame`'s columns: a time or a version may have the other."""
+        if self.mark:
             return
-        cells = pl.concat(frame.select(pl.col(pl.String)).get_columns())
-        marked = cells.filter(cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$"))
-        undecided = marked.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
-        self.mark = _vote(marked.filter(~undecided).head(100))
+        votes = [_column_mark(column) for column in frame if column.dtype == pl.String]
+        if votes.count(".") != votes.count(","):
+            self.mark = max(".,", key=votes.count)
 
     def read(self, column: pl.Series) -> tuple[pl.Series, pl.Series]:
         """`column` as floats, and those of its cells that are neither a number nor missing."""

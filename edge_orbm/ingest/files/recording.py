@@ -162,8 +162,8 @@ class Recording:
         self._stray = {}
         with _blaming(self.path):
             numeric = set(columns.sources.values())
-            if len(columns.time) == 1 and is_count(table.sample[columns.time[0]]):
-                numeric.update(columns.time)
+            if len(columns.time) == 1 and table.numbers.mark != ",":
+                numeric.update(name for name in columns.time if is_count(table.sample[name]))
             for frame in table.frames(numeric):
                 self.on_progress(table.progress)
                 if frame.is_empty():
