@@ -1,4 +1,6 @@
+import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,3 +57,21 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypat
     with pytest.raises(OSError, match="model"):
         INNER.write(tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [BYTES]
+
+
+STORED = Path(__file__).with_name("snapshots")
+ANSWERS = {
+    "Monitor": lambda model, rows: model.score_many(rows, explain=True).expected,
+    "OnlineRBM": lambda model, rows: model.transform(rows),
+    "Stack": lambda model, rows: model.transform(rows),
+    "OSELM": lambda model, rows: model.predict(rows),
+    "Classifier": lambda model, rows: model.predict_proba(rows),
+}
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.orbm")), ids=lambda path: path.stem)
+def test_snapshots_of_every_released_format_open_whole(path):
+    """Each was saved by the release of the format in its name, and is never made again."""
+    model, then = load(path), json.loads((STORED / "answers.json").read_text())[path.stem]
+    answers = ANSWERS[type(model).__name__](model, then["rows"])
+    np.testing.assert_allclose(answers, then["answers"], rtol=1e-3, atol=1e-4)

@@ -69,6 +69,12 @@ def flights(data: Path, faults: list[Fault], first: int, seed: int) -> Iterator[
     yield Case(logs[:9], [_spoil(log, names, fault, rng) for log in logs[9:] for fault in faults])
 
 
+def rotated_flights(data: Path) -> Iterator[Case]:
+    """The same faults, with each other run of three flights held out in turn."""
+    for first in range(1, 12):
+        yield from flights(data, FAULTS, first, seed=first)
+
+
 def garmin(data: Path) -> Iterator[Case]:
     """One flight teaches, and another is flown with each fault: far too little to learn from."""
     from edge_orbm.ingest.files import Recording
@@ -127,6 +133,7 @@ TASKS: dict[str, Task] = {
     "cmapss": partial(cmapss, subset="FD002"),
     "flights": partial(flights, faults=FAULTS, first=0, seed=0),
     "cmapss-fd001": partial(cmapss, subset="FD001"),
+    "flights-rotated": rotated_flights,
     "flights-fresh": partial(flights, faults=FRESH_FAULTS, first=7, seed=7),
     "garmin": garmin,
 }
