@@ -1,6 +1,5 @@
-"""The daemon as a process: signals, sleeping, memory, and what it tells systemd."""
+"""The daemon as a process: signals, sleeping, and what it tells systemd."""
 
-import ctypes
 import os
 import select
 import signal
@@ -8,8 +7,6 @@ import socket
 from contextlib import suppress
 
 from edge_orbm.daemon.wire import Wire
-
-_LIBC = ctypes.CDLL(None)
 
 
 class Process:
@@ -37,12 +34,6 @@ class Process:
         writers = [wire] if wire and wire.outgoing else []
         if self._bell in select.select(readers, writers, [], max(0.0, seconds))[0]:
             self._bell.recv(4096)
-
-
-def return_memory() -> None:
-    """glibc otherwise keeps megabytes of what bursts and checkpoints have freed."""
-    if trim := getattr(_LIBC, "malloc_trim", None):
-        trim(0)
 
 
 def notify(message: str) -> None:

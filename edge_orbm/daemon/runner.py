@@ -19,7 +19,7 @@ from edge_orbm.daemon.connection import Connection
 from edge_orbm.daemon.desk import Desk
 from edge_orbm.daemon.dialler import Dialler
 from edge_orbm.daemon.keeper import Keeper
-from edge_orbm.daemon.process import Process, notify, return_memory
+from edge_orbm.daemon.process import Process, notify
 from edge_orbm.daemon.records import Configured, Received, Tick
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.store import Store
@@ -200,7 +200,6 @@ class Daemon:
         if clock >= self._tick_at:
             self._tick_at = clock + 1
             notify("WATCHDOG=1")
-            return_memory()
             if self._metrics:
                 self._metrics.status = self._desk.status()
             if self._may_tick(clock):
