@@ -13,6 +13,7 @@ from edge_orbm.ingest.clock import WILD
 from edge_orbm.ingest.unused import Unused
 
 MIN_HOLD, HOLD_STEPS, MAX_HOLD = 10.0, 3, 3600.0
+WHOLE_ROW_STEPS = 1.5
 
 # Channel -> seconds that its value is held: infinite if sent on change, None to follow its rate.
 Hold = Callable[[str], float | None]
@@ -69,7 +70,11 @@ class Latest(msgspec.Struct, kw_only=True):
         if self.deferred is not None:
             (row, hold), self.deferred = self.deferred, None
             self.stamp = array("d", [self.previous]) * len(self.channels)
-            self._store(dict(zip(self.channels, row[0].tolist(), strict=True)), self.time, hold)
+            # A channel that came with every row and stops has failed: a stale value would alarm.
+            step = self.time - self.previous
+            brief = WHOLE_ROW_STEPS * step if self.in_step and 0 < step < MAX_HOLD else None
+            samples = dict(zip(self.channels, row[0].tolist(), strict=True))
+            self._store(samples, self.time, lambda name: hold(name) or brief)
 
     def covers(self, channels: Collection[str]) -> bool:
         """Whether every channel that has not expired is among `channels`."""

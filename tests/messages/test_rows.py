@@ -251,3 +251,11 @@ def test_an_asset_goes_quiet(settings, step, limit):
     assert not feed.wait(limit - 0.5) and not feed.quiet()
     feed.wait(1)
     assert feed.quiet()
+
+
+def test_a_key_that_stops_coming_is_soon_missing():
+    feed = Feed()
+    for second in range(20):
+        feed.send({"time": T + second, "a": second} | ({"b": 1} if second < 10 else {}), after=1)
+    feed.wait()
+    assert feed["b"] == [1] * 11 + [None] * 9

@@ -120,3 +120,11 @@ def test_a_million_rows_with_flat_stretches_change_nothing():
         c.finite and c.false_alarm_rate < 0.001 and c.fault_caught > 0.9 for c in checkpoints
     )
     assert checkpoints[-1].median_score == pytest.approx(checkpoints[0].median_score, rel=0.1)
+
+
+def test_a_constant_that_moved_while_live_can_be_studied_again():
+    plant = Plant(6)
+    monitor = taught(np.c_[plant.rows(1000), np.full(1000, 1000.0)])
+    monitor.update_many(np.c_[plant.rows(3000), np.linspace(1000, 1100, 3000)])
+    monitor.learn_many(np.c_[plant.rows(3000), np.resize([1000, 1000.0001], 3000)])
+    assert np.linalg.eigvalsh(monitor.memory.precision()).min() > 0

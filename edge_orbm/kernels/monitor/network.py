@@ -121,7 +121,7 @@ def _absorb(s: Scalars, t: Floats, u: Floats, novelty: float) -> Any:
     _step_covariance(u, neurons)
     if s[at.USE_CD]:
         project(weights, neurons, response, spare)
-        rate = tuning.CD_RATE / (dot(visible, visible, len(visible)) + s[at.MASS])
+        rate = 1 / (s[at.MASS] + dot(visible, visible, len(visible)) * tuning.CD_DAMPING)
         add_contrast(weights, 0, neurons, np.float32(rate), hidden, visible, spare, response)
         return error
     size = dot(gain, gain, neurons)

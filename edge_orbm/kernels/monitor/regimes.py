@@ -90,6 +90,9 @@ def follow_drift(s: Scalars, t: Floats, u: Floats) -> None:
     rows = min(max(u[at.OWED, regime], 1), tuning.CATCH_UP)
     u[at.OWED, regime] = max(u[at.OWED, regime] - rows, 0)
     _follow(s, t, u, rows / tuning.HORIZON)
+    for c in blocks(t.shape[1]):  # so that a later study keeps a scale that these rows fit in
+        gap = flushed(t[at.Z, c] - t[at.AVERAGE, c])
+        t[at.VARIANCE, c] = maximum(t[at.VARIANCE, c], gap * gap / tuning.HORIZON)
 
 
 @inline
