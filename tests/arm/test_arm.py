@@ -114,5 +114,5 @@ def test_the_hot_loops_are_neon(exchange, kernel):
 
 
 def test_the_kernel_snapshot_and_export_tests_pass_there(on_arm):
-    wanted = "not million_rows"  # minutes, under emulation
+    wanted = "not million_rows and not little_weight"  # minutes, under emulation
     on_arm("-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", wanted, *SUITE, cwd=TESTS)

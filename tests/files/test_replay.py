@@ -118,6 +118,7 @@ def test_a_daemon_gives_the_answers_of_the_files(tmp_path, broker, client):
         daemon.wait_for_samples(4000)
         raised = wait_for(lambda: client.messages("orbm/asset/pump/alarm"))[0]
         running = cli("inspect", daemon.state, "--asset", "pump", "--json")
+        assert daemon.stop() == 0
     assert (raised["time"], raised["channels"][0]["name"]) == (verdicts.alarm.argmax(), "oil")
     assert json.loads(running.stdout)["samples"] == 4000
     stopped = open_monitor(daemon.state, "pump")

@@ -122,6 +122,15 @@ def test_a_million_rows_with_flat_stretches_change_nothing():
     assert checkpoints[-1].median_score == pytest.approx(checkpoints[0].median_score, rel=0.1)
 
 
+def test_rows_of_little_weight_do_not_wear_the_network_away():
+    plant = Plant(31)
+    monitor = taught(plant.rows(50_000))
+    before = np.linalg.eigvalsh(monitor.memory.precision())[0]
+    monitor.memory.u[at.VISITS] *= 300  # as after a year
+    monitor.update_many(plant.rows(300_000))
+    assert np.linalg.eigvalsh(monitor.memory.precision())[0] == pytest.approx(before, rel=0.03)
+
+
 def test_a_constant_that_moved_while_live_can_be_studied_again():
     plant = Plant(6)
     monitor = taught(np.c_[plant.rows(1000), np.full(1000, 1000.0)])

@@ -19,6 +19,8 @@ from edge_orbm.kernels.monitor import tuning
 from edge_orbm.kernels.monitor.layout import Scalars
 from edge_orbm.kernels.rls import apply_covariance, grow_from_residual, step_covariance
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples are spread evenly, and in step with no period
+
 
 @routine
 def gradient(s: Scalars, t: Floats, u: Floats, source: int, target: int) -> None:
@@ -77,6 +79,11 @@ def weigh_evidence(s: Scalars, t: Floats, u: Floats) -> None:
 @inline
 def learn_network(s: Scalars, t: Floats, u: Floats, weight: float) -> None:
     """Learn the row, filled in, with a new neuron if the present ones cannot reconstruct it."""
+    # Float32 would round a smaller step unevenly, so such rows are sampled and count for more.
+    least = s[at.MASS] * tuning.LEAST_STEP
+    if weight < least * (s[at.LEARNED] * _GOLDEN_RATIO % 1):
+        return
+    weight = max(weight, least)
     s[at.MASS] += weight
     rate = weight / s[at.MASS]
     root = np.sqrt(weight * (1 - rate))

@@ -29,6 +29,7 @@ WITHIN = 0.85  # the share of its regime's centre that is taken off a row before
 CD_DAMPING = 16.0  # shortens the step for a large row, which would overshoot
 FILL_STEPS = 6  # of conjugate gradients, for missing values
 FILLED = 1e-6
+LEAST_STEP = 2e-5  # the least weight of a row, as a share of all before it
 FAMILIAR = 5000.0  # rows of a regime that count in full
 NETWORK_HORIZON = 20_000.0  # rows that it takes to move the network after the learning period
 
@@ -85,10 +86,10 @@ LEAST_SPREAD = 0.05
 LEAST_SCORE = 3.0
 MEAN_CLIP = 2.0
 TAIL_CLIP = 5.0
-MARGIN = 1.8  # the threshold is this many usual scores,
+MARGIN = 1.95  # the threshold is this many usual scores,
 FEW_CHANNELS = 26.0  # plus this over the channels, since a mean of few is noisy,
 TAIL = 3.3  # plus this times the score's upward spread,
-LASTING = 7.5  # plus more where deviations last, and so will differ in the next recording
+LASTING = 4.7  # plus more where deviations last, and so will differ in the next recording
 
 # Alarm
 RAISE_AFTER = 3
