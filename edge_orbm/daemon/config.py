@@ -100,7 +100,9 @@ def _check_keys(value: object, kind: inspect.Type, place: str) -> None:
     if isinstance(kind, inspect.StructType | inspect.DictType) and not isinstance(value, dict):
         raise InputError(f"{place} must be a table, written [{place}]")
     if isinstance(kind, inspect.LiteralType) and value not in kind.values:
-        raise InputError(f"{place} must be one of {', '.join(map(repr, kind.values))}")
+        raise InputError(
+            f"{place} must be one of {', '.join(map(repr, kind.values))}, not {value!r}"
+        )
     if isinstance(kind, inspect.VarTupleType) and place == "input":
         if not isinstance(value, list):
             raise InputError(f"{place} must be written [[{place}]]")
