@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
 
 
 def age(rows: int, checkpoints: int = 10) -> Iterator[Checkpoint]:
-    """Run a made-up machine for `rows`, every fifth block of which is one row repeated."""
+    """Run a made-up machine for `rows`, with one row repeated after every five blocks."""
     plant = Plant(31)
     monitor = Monitor(plant.channels)
     monitor.learn_many(plant.rows(BLOCK))
