@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
 
 
 def age(rows: int, checkpoints: int = 10) -> Iterator[Checkpoint]:
-    """Run a made-up machine for `rows`, with one row repeated after every five blocks."""
+    """Run a made-up machine for `rows`, with a flat block before every fifth."""
     plant = Plant(31)
     monitor = Monitor(plant.channels)
     monitor.learn_many(plant.rows(BLOCK))
