@@ -3,13 +3,13 @@
 import msgspec
 import numpy as np
 import pytest
-from edge_orbm.models.monitor import Monitor
 
 from daemon_support import Daemon
 from edge_orbm.broker import Broker, Publisher
 from edge_orbm.daemon.stored import read_model
 from edge_orbm.ingest.files import ReadOptions, Recording
 from edge_orbm.ingest.intake import Input, Intake
+from edge_orbm.models.monitor import Monitor
 from messages_support import CASES, NOW, PUBLISHERS, T, encode
 from support import wait_for
 
