@@ -355,3 +355,11 @@ def test_a_full_layer_says_so_and_keeps_learning():
     assert (monitor.full, monitor.n_hidden) == (True, 8)
     assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(2000))))
     assert not np.array_equal(monitor.memory.weights, before.memory.weights)
+
+
+def test_a_channel_that_joined_late_follows_drift_as_slowly_as_the_rest():
+    rows = np.random.default_rng(0).normal(50, 1, (21_000, 3))
+    rows[:19_500, 2] = np.nan
+    monitor = taught(rows[:20_000])
+    rows[20_000:, 2] += np.minimum(np.arange(1000) / 600, 1) * 8
+    assert monitor.update_many(rows[20_000:]).alarm[600:].all()

@@ -75,9 +75,10 @@ def _follow(s: Scalars, t: Floats, u: Floats, rate: float) -> None:
     """Move the nearest regime's centre towards the row. No other regime forgets anything."""
     regime = int(s[at.NEAREST])
     u[at.VISITS, regime] += 1
+    # While learning, a channel that joined late has had fewer of the regime's visits.
+    studied = 0 if s[at.READY] else s[at.STUDIED]
     for c in blocks(t.shape[1]):
-        # A channel that joined late has had fewer of the regime's visits.
-        own = minimum(maximum(s[at.STUDIED] / (t[at.SEEN, c] + 1), 1) * rate, 1)
+        own = minimum(maximum(studied / (t[at.SEEN, c] + 1), 1) * rate, 1)
         t[at.CENTRES + regime, c] += flushed(t[at.Z, c] - t[at.CENTRES + regime, c]) * own
 
 
