@@ -34,6 +34,7 @@ def test_a_cooling_cylinder_is_named_and_the_export_agrees(data, broker, client,
         wait_for(lambda: len(client.messages("orbm/asset/c172/alarm")) >= 2)
         exported = cli("export", daemon.state, "--asset", "c172", "-o", tmp_path / "c172.onnx")
         assert exported.returncode == 0, exported.stderr
+        assert daemon.stop() == 0  # a kill would leave the last rows with the broker
 
     raised, cleared = client.messages("orbm/asset/c172/alarm")
     assert (raised["event"], cleared["event"]) == ("raised", "cleared")
