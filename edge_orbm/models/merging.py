@@ -1,10 +1,8 @@
 """One monitor from several, with no raw data: what they learned is sums, and sums add."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_orbm.errors import InputError
 from edge_orbm.kernels.monitor import layout as at
@@ -29,17 +27,17 @@ class _Part:
     """One monitor's knowledge in the sensors' own units, and in the merged order of channels."""
 
     def __init__(self, monitor: Monitor, channels: list[str]) -> None:
-        order = [monitor.channels.index(name) for name in channels]
+        order = list(map(monitor.channels.index, channels))
         memory = monitor.memory
         self.s, self.t = memory.s, memory.rows[:, order].astype(np.float64)
         self.scale = 1 / self.t[at.GAIN]
+        self.seen = self.t[at.SEEN] > tuning.WARM_UP
         # The mass that counts for each channel, which is none where the sensor was absent.
-        self.mass = np.where(self.t[at.SEEN] > tuning.WARM_UP, self.s[at.MASS], 1e-9)
+        self.mass = np.where(self.seen, self.s[at.MASS], 1e-9)
         self.mean = self.t[at.ORIGIN] + self.t[at.BIAS] * self.scale
         self.variance = self.t[at.VARIANCE] * self.scale**2
-        covariance = np.linalg.inv(memory.precision())[np.ix_(order, order)]
-        covariance *= np.outer(*[self.scale * (self.t[at.SEEN] > tuning.WARM_UP)] * 2)
-        self.covariance = covariance
+        self.covariance = np.linalg.inv(memory.precision())[np.ix_(order, order)]
+        self.covariance *= np.outer(self.scale * self.seen, self.scale * self.seen)
         centres, noises, self.visits = memory.regimes()
         self.centres = self.t[at.ORIGIN] + centres[:, order] * self.scale
         self.noises = noises[:, order] * self.scale**2
@@ -80,7 +78,7 @@ def _check(monitors: Sequence[Monitor]) -> None:
 
 def _merge_channels(parts: list[_Part], memory: Memory) -> None:
     t, every = memory.rows, np.array([part.t[: at.PREVIOUS] for part in parts])
-    seen = every[:, at.SEEN] > tuning.WARM_UP
+    seen = [part.seen for part in parts]
     t[: at.PREVIOUS] = np.take_along_axis(every, every[:, [at.SEEN]].argmax(0)[None], 0)[0]
     for row in (at.SEEN, at.RISES, at.FALLS):
         t[row] = every[:, row].sum(0)
@@ -99,8 +97,8 @@ def _merge_channels(parts: list[_Part], memory: Memory) -> None:
 def _merge_networks(parts: list[_Part], memory: Memory) -> None:
     """Pool the covariances, and take their strongest directions as the neurons."""
     s, t = memory.s, memory.rows
-    mean = np.average([part.mean for part in parts], 0, [part.mass for part in parts])
     masses = [part.mass for part in parts]
+    mean = np.average([part.mean for part in parts], 0, masses)
     variance = np.average([p.variance + (p.mean - mean) ** 2 for p in parts], 0, masses)
     apart = np.array([(p.mean - mean) * np.sqrt(p.mass) * (1 - tuning.WITHIN) for p in parts])
     scatter = sum(part.covariance * part.s[at.MASS] for part in parts) + apart.T @ apart
@@ -125,7 +123,7 @@ def _merge_networks(parts: list[_Part], memory: Memory) -> None:
 def _merge_regimes(parts: list[_Part], memory: Memory) -> None:
     s, t = memory.s, memory.rows
     for part in parts:
-        absent: NDArray[Any] = part.t[at.SEEN] <= tuning.WARM_UP
+        absent = ~part.seen
         for centre, noise, visits in zip(part.centres, part.noises, part.visits, strict=True):
             place = int(s[at.REGIME_COUNT])
             if place == at.REGIMES:
