@@ -2,6 +2,8 @@
 
 import hmac
 import secrets
+from base64 import b64encode
+from hashlib import sha256
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -9,11 +11,12 @@ from flask import Flask, abort, redirect, request, session
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from edge_orbm.ui.templating import templates
+from edge_orbm.ui.templating import LIVE_SCRIPT, templates
 
+SCRIPT_HASH = b64encode(sha256(LIVE_SCRIPT.encode()).digest()).decode()
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        f"default-src 'none'; script-src 'sha256-{SCRIPT_HASH}'; style-src 'self'; img-src 'self'; "
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Opener-Policy": "same-origin",

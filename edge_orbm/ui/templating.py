@@ -8,6 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from edge_orbm.ui import charts, words
 
 HERE = Path(__file__).parent
+LIVE_SCRIPT = (HERE / "static/live.js").read_text("utf-8")
 
 templates = Environment(
     loader=FileSystemLoader([HERE / "templates", HERE / "static"]),
@@ -16,7 +17,11 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals |= {"GRID": charts.GRID, "VERSION": version("edge-orbm")}
+templates.globals |= {
+    "GRID": charts.GRID,
+    "LIVE_SCRIPT": LIVE_SCRIPT,
+    "VERSION": version("edge-orbm"),
+}
 templates.filters |= {
     "amount": words.count,
     "duration": words.duration,

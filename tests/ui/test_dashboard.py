@@ -145,12 +145,21 @@ def test_signing_in_and_losing_the_dashboard_itself(gateway, page, tmp_path):
         page.get_by_label("token").fill("correct horse battery")
         page.keyboard.press("Enter")
         expect(page.locator("header")).to_contain_text("Gateway gw")
+        page.wait_for_load_state()
         assert page.problems == []
         process.kill()
         expect(page.get_by_role("status")).to_contain_text("Lost the gateway")
     page.goto("about:blank")
     assert all("net::ERR_" in problem for problem in page.problems)
     page.problems.clear()
+
+
+def test_a_page_whose_link_dropped_while_it_loaded_says_so(gateway, browser):
+    with browser.new_page() as page:
+        page.route("**", lambda route: route.abort())
+        page.route(gateway.url, lambda route: route.continue_(), times=1)
+        page.goto(gateway.url)
+        expect(page.get_by_role("status")).to_contain_text("Lost the gateway")
 
 
 def test_a_page_on_another_port_can_neither_read_it_nor_press_a_button(gateway, browser, tmp_path):
