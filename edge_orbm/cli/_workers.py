@@ -42,7 +42,7 @@ def on_cluster(work: Callable[[Path], T], files: Sequence[Path], address: str) -
     from distributed import Client, KilledWorker
 
     try:
-        client: Any = Client(address, timeout=10)  # type: ignore[no-untyped-call]
+        client: Any = Client(address)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise InputError(f"cannot reach a Dask scheduler at {address}") from None
     with client:

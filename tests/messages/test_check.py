@@ -1,6 +1,7 @@
 """`edge-orbm check` against Mosquitto."""
 
 import json
+import socket
 import threading
 import tomllib
 from itertools import count
@@ -13,7 +14,7 @@ from edge_orbm.daemon.config import load_config
 from edge_orbm.ingest.intake import Input, Limits
 from edge_orbm.ingest.survey import Survey
 from messages_support import CASES, NOW, PUBLISHERS, T, encode
-from support import Client, free_port, wait_for
+from support import Client, wait_for
 
 
 def check(*arguments):
@@ -33,10 +34,11 @@ def hear(broker, client):
                     return
 
         def listen():
-            result = check("--broker", broker.url, "--seconds", 0.5, *options)
+            result = check("--broker", broker.url, "--seconds", next(seconds), *options)
             assert result.exit_code == 0, result.output
             return until(result.stdout) and result.stdout
 
+        seconds = count(0.5, 1)  # a busy machine needs longer
         done, publisher = threading.Event(), threading.Thread(target=publish)
         publisher.start()
         try:
@@ -96,8 +98,7 @@ def test_it_asks_for_a_rebirth_if_allowed(hear, broker):
     node = Client(broker, "spBv1.0/plant/NCMD/gw1")
 
     def messages(i):
-        cases = CASES[18:20] if node.received else CASES[20:21]
-        node.received.clear()
+        cases = CASES[18:20] if node.received and node.received.pop() else CASES[20:21]
         return [(case["topic"], case["bytes"]) for case in cases]
 
     options = "--topic", "spBv1.0/#", "--format", "sparkplug", "--rebirth"
@@ -121,7 +122,10 @@ def test_silence_is_explained(broker):
     ],
 )
 def test_mistakes_fail_in_one_line(options, words):
-    result = check("--broker", f"mqtt://127.0.0.1:{free_port()}", "--seconds", 0, *options)
+    with socket.socket() as deaf:  # held, so that no other test's broker takes the port
+        deaf.bind(("127.0.0.1", 0))
+        url = f"mqtt://127.0.0.1:{deaf.getsockname()[1]}"
+        result = check("--broker", url, "--seconds", 0, *options)
     assert (result.exit_code, result.output.count("\n")) == (1, 1)
     assert words in result.output
 

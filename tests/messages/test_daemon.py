@@ -94,11 +94,13 @@ def test_a_flight_through_the_daemon_makes_the_model_of_its_file(data, broker, t
     monitor = Monitor(recording.channels, learn_for=600)
     last = scores(monitor, recording)[-1]
     with Daemon(broker.url, tmp_path, "--topic", TOPIC, "--learn-for", 600) as daemon:
+        # The flight waits in the broker, since a publisher that stalled would close a row early.
+        assert daemon.stop() == 0
         with Publisher(Broker(broker.url)) as publisher:
             for message in one_sample_a_message(series, 48):
                 publisher.publish(*message)
-        daemon.wait_for_samples(48 * 16, "jet")
-        daemon.stop()
+        daemon.start().wait_for_samples(48 * 16, "jet")
+        assert daemon.stop() == 0
     live = Monitor.from_snapshot(read_model(daemon.state, "jet"))
     assert live.score == last > 0
     assert live.to_snapshot().to_bytes() == monitor.to_snapshot().to_bytes()

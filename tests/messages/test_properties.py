@@ -45,7 +45,7 @@ def assert_sound(blocks):
         assert rows.asset and not set(rows.asset) & set("/+#\0")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # from earlier tests' garbage
 @pytest.mark.parametrize("format", FORMATS)
 def test_damaged_payloads(format):
     dice = random.Random(format)
