@@ -24,6 +24,7 @@ PASSWORD_VARIABLE = "EDGE_ORBM_PASSWORD"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 V5, V311 = MQTTProtocolVersion.MQTTv5, MQTTProtocolVersion.MQTTv311
 KEEPALIVE_SECONDS = 30
+ANSWER_SECONDS = 10.0
 RECEIVE_MAXIMUM = 32_768  # half of the packet ids, so that a reused id is never a recent one
 NEVER_EXPIRES = 0xFFFFFFFF
 
@@ -114,13 +115,16 @@ def connect(broker: Broker, session: Session | None = None) -> tuple[Client, boo
     if broker.protocol != "auto":
         return _connect(broker, V5 if broker.protocol == "5" else V311, session)
     try:
-        return _connect(broker, V5, session, seconds=2.0)  # some older brokers never answer it
+        return _connect(broker, V5, session, ANSWER_SECONDS / 2)  # some brokers never answer it
     except _NotSpoken:
         return _connect(broker, V311, session)
 
 
 def _connect(
-    broker: Broker, version: MQTTProtocolVersion, session: Session | None, seconds: float = 10.0
+    broker: Broker,
+    version: MQTTProtocolVersion,
+    session: Session | None,
+    seconds: float = ANSWER_SECONDS,
 ) -> tuple[Client, bool]:
     client = Client(
         CallbackAPIVersion.VERSION2,
@@ -149,9 +153,7 @@ def _connect(
         raise BrokerError(cause) from None
     except OSError as error:
         raise BrokerError(f"cannot reach {broker.url}: {error.strerror or error}") from None
-    deadline = time.monotonic() + seconds
-    while not answers and (link := client.socket()) and time.monotonic() < deadline:
-        select.select([link], [], [], 0.1)
+    while not answers and (link := client.socket()) and select.select([link], [], [], seconds)[0]:
         client.loop_read()
     client.on_connect = None
     if answers and not answers[0][1].is_failure:
@@ -176,22 +178,30 @@ def refusals(filters: Sequence[str], codes: Sequence[ReasonCode]) -> str | None:
 
 
 def listen(broker: Broker, filters: Sequence[str], seconds: float) -> Iterator[MQTTMessage]:
-    """What arrives on `filters` in `seconds`, leaving no session behind."""
+    """What the broker sends on `filters` in `seconds`, however slow the link. Leaves no session."""
     client, _ = connect(broker)
     arrived: list[MQTTMessage] = []
     granted: list[ReasonCode] = []
+    ended = threading.Event()
     client.on_message = lambda _, __, message: arrived.append(message)
     client.on_subscribe = lambda _, __, ___, codes, ____: granted.extend(codes)
-    client.subscribe([(name, 0) for name in filters])
-    deadline = time.monotonic() + seconds
-    try:
-        while (left := deadline - time.monotonic()) > 0:
+    client.on_unsubscribe = lambda *_: ended.set()
+
+    def read(seconds: float) -> Iterator[MQTTMessage]:
+        deadline = time.monotonic() + seconds
+        while not ended.is_set() and (left := deadline - time.monotonic()) > 0:
             if client.loop(min(left, 1.0)):
                 raise BrokerError(f"lost the connection to {broker.url}")
             if granted and (refused := refusals(filters, granted)):
                 raise BrokerError(refused)
             yield from arrived
             arrived.clear()
+
+    try:
+        client.subscribe([(name, 0) for name in filters])
+        yield from read(seconds)
+        client.unsubscribe(list(filters))  # its answer comes behind all that is on its way
+        yield from read(KEEPALIVE_SECONDS)
     finally:
         client.disconnect()
 

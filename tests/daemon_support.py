@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from contextlib import contextmanager
 
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.control import NotRunning, ask
@@ -13,7 +14,7 @@ from support import CLI, wait_for
 
 
 class Daemon:
-    """`edge-orbm run` as its own process, in a `with` block."""
+    """`edge-orbm run` as its own process. Leaving the `with` block stops it cleanly."""
 
     def __init__(self, url, folder, *options, **popen):
         self.state, self._log, self._popen = folder / "state", folder / "daemon.log", popen
@@ -35,9 +36,12 @@ class Daemon:
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
-        return self.process.wait(120)
+        try:
+            return self.process.wait(120)
+        finally:
+            self.process.kill()
 
-    def kill(self, *_):
+    def kill(self):
         self.stop(signal.SIGKILL)
 
     @property
@@ -57,7 +61,18 @@ class Daemon:
         wait_for(lambda: self.samples(asset) >= count)
         assert self.samples(asset) == count
 
-    __enter__, __exit__ = start, kill
+    @contextmanager
+    def launched(self):
+        """As `with daemon`, for one that may never subscribe."""
+        try:
+            yield self.launch()
+        finally:
+            self.stop()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    __enter__ = start
 
 
 def new_engine(model=None, **monitor):

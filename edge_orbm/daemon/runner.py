@@ -127,12 +127,12 @@ class Daemon:
 
     def _step(self) -> int:
         """One turn of the loop. Returns the number of messages that it read."""
+        if self._server:  # first, so that no answer speaks of a turn that is half done
+            self._server.serve(self._desk.answer)
         clock = time.monotonic()
         if not self._connection:
             self._connect(clock)
         count = self._receive(self._connection, clock) if self._connection else 0
-        if self._server:
-            self._server.serve(self._desk.answer)
         if clock >= self._chores_at:
             self._do_chores(clock)
         connection = self._connection

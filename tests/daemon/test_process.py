@@ -20,7 +20,7 @@ from edge_orbm.daemon.control import Server, ask
 from edge_orbm.daemon.stored import read_model
 from edge_orbm_bench.rig import flat, names, readings
 from edge_orbm_bench.soak import soak
-from support import Client, Mosquitto, cli, free_port, wait_for
+from support import Client, Mosquitto, cli, free_port, program, wait_for
 
 STATE, ALARM, HEALTH = "orbm/asset/pump/state", "orbm/asset/pump/alarm", "orbm/gateway/gw/health"
 
@@ -67,7 +67,7 @@ def test_kills_lose_and_double_nothing(protocol, broker, client, tmp_path):
 
 
 def test_a_short_soak(tmp_path):
-    Mosquitto(tmp_path).start().stop()  # skips if there is none
+    program("mosquitto")
     outcome = soak(tmp_path, rows=50_000, assets=10, kills=2, done=lambda _: None)
     assert outcome.passed
     assert outcome.alarm_events >= 20
@@ -92,8 +92,7 @@ def test_qos_0_is_saved_on_sigterm_and_a_second_daemon_is_refused(broker, client
 def test_it_waits_for_the_broker_and_outlives_a_restart(tmp_path):
     keeps = f"persistence true\npersistence_location {tmp_path}/\nmax_queued_messages 0"
     broker = Mosquitto(tmp_path, f"allow_anonymous true\n{keeps}")
-    daemon = Daemon(broker.url, tmp_path, "--learn-for", 1000).launch()
-    try:
+    with Daemon(broker.url, tmp_path, "--learn-for", 1000).launched() as daemon:
         daemon.wait_to_say("cannot reach")
         with broker:
             daemon.wait_to_say("Subscribed")
@@ -109,12 +108,13 @@ def test_it_waits_for_the_broker_and_outlives_a_restart(tmp_path):
             send(broker, [b'{"open": 1}'], "door")
             daemon.wait_for_samples(1, "door")
             client.close()
-    finally:
-        daemon.kill()
 
 
 def test_it_scores_on_a_full_disk_and_saves_when_there_is_room(broker, client, tmp_path):
-    with Daemon(broker.url, tmp_path, "--learn-for", 1000, "--protocol", "3.1.1") as daemon:
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # the limit would cut a shared .pyc short
+    with Daemon(
+        broker.url, tmp_path, "--learn-for", 1000, "--protocol", "3.1.1", env=env
+    ) as daemon:
         limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, limits[1]))
         send(broker, PAYLOADS)
@@ -124,6 +124,7 @@ def test_it_scores_on_a_full_disk_and_saves_when_there_is_room(broker, client, t
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limits)
         daemon.ask("save")
         assert daemon.ask("status")["health"]["disk"] == "ok"
+        daemon.kill()
     assert read_model(daemon.state).to_bytes() == unharmed(PAYLOADS).asset("pump").scorer.export()
 
 
@@ -190,12 +191,14 @@ def test_a_busy_daemon_leaves_room_in_a_default_brokers_queue(tmp_path):
         Mosquitto(tmp_path, "allow_anonymous true") as broker,
         Daemon(broker.url, tmp_path) as daemon,
         Publisher(Broker(broker.url)) as publisher,
+        closing(Client(broker)) as client,
     ):
         for payload in PAYLOADS[:2000]:
             publisher.publish("sensors/pump", payload)
             time.sleep(0.0005)  # a steady stream, with no pause that would prompt a commit
         daemon.wait_for_samples(2000)
         daemon.kill()
+        wait_for(lambda: client.latest(HEALTH) == {"status": "down"})  # it has read our last word
         send(broker, PAYLOADS[2000:2500])
         daemon.start()
         send(broker, [b'{"open": 1}'], "door")

@@ -65,12 +65,9 @@ def test_tls_with_a_good_and_a_wrong_certificate(tls_broker, tmp_path):
             for count in range(300):
                 publisher.publish("sensors/pump", f'{{"rpm": {count}}}' + " " * 100 * count)
         daemon.wait_for_samples(300)
-    daemon = Daemon(good.url, tmp_path, *options, tmp_path / "stranger.pem").launch()
-    try:
+    with Daemon(good.url, tmp_path, *options, tmp_path / "stranger.pem").launched() as daemon:
         daemon.wait_to_say("is not trusted")
         assert "not trusted" in daemon.ask("status")["health"]["broker"]
-    finally:
-        daemon.kill()
 
 
 def test_tls_mistakes_are_named(tls_broker, tmp_path):
@@ -89,8 +86,7 @@ def test_a_refused_login_is_said_and_the_password_is_not(guarded_broker, tmp_pat
     config.write_text((DEPLOY / "gateway.toml").read_text())
     password = Path(load_config(config).broker.password_file)
     password.write_text("wrong horse\n")
-    daemon = Daemon(guarded_broker.url, tmp_path, config).launch()
-    try:
+    with Daemon(guarded_broker.url, tmp_path, config).launched() as daemon:
         daemon.wait_to_say("refused the login")
         password.write_text(f"{PASSWORD}\r\n")
         daemon.wait_to_say("Subscribed")
@@ -99,20 +95,18 @@ def test_a_refused_login_is_said_and_the_password_is_not(guarded_broker, tmp_pat
             publisher.publish("sensors/pump", '{"rpm": 1}')
         daemon.wait_for_samples(1)
         assert "horse" not in daemon.log + str(daemon.ask("status"))
-    finally:
-        daemon.kill()
 
 
 def test_a_refused_message_is_an_error(guarded_broker, monkeypatch):
     monkeypatch.setenv("EDGE_ORBM_PASSWORD", PASSWORD)
-    sensor = Broker(guarded_broker.url, "sensor")
+    sensor = Broker(guarded_broker.url, "sensor", protocol="5")
     with pytest.raises(BrokerError, match="Not authorized"), Publisher(sensor) as publisher:
         publisher.publish("orbm/asset/pump/alarm", "{}")
 
 
 def test_only_the_publisher_can_roll_out_a_model(guarded_broker, tmp_path, monkeypatch):
     def publish(user):
-        login = ["--broker", guarded_broker.url, "--username", user]
+        login = ["--broker", guarded_broker.url, "--protocol", "5", "--username", user]
         return cli("publish", model, "--key", key, "--group", "planes", "--version", 7, *login)
 
     monkeypatch.setenv("EDGE_ORBM_PASSWORD", PASSWORD)

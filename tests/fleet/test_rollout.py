@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from bridge_support import record_flight
 from daemon_support import Daemon
 from edge_orbm.cli import main
-from edge_orbm.daemon.fleet import keys
+from edge_orbm.daemon.fleet import keys, rollout
 from edge_orbm.simulator import fly
 from fleet_support import CHANNELS, FollowerProcess, faulty_flight, monitor, release
 from support import Client, Mosquitto, cli, wait_for
@@ -61,7 +61,7 @@ def test_the_chain_from_recorder_bytes_to_an_alarm_on_a_follower(broker, client,
     ):
         for flight in healthy:
             play(flight, "sensors/first")
-        wait_for(lambda: gateway.samples("first") > 10_700)
+        gateway.wait_for_samples(sum(len(flight.rows) for flight in healthy), "first")
         succeed("export", gateway.state, "--asset", "first", "-o", graph, "--vectors")
         succeed("publish", graph, "--key", key, "--group", "planes", *to_broker)
         running = wait_for(lambda: client.latest(HEALTH).get("model"))
@@ -86,6 +86,7 @@ def test_a_swap_in_mid_stream_drops_no_row_and_outlives_a_kill(broker, client, k
         send(client, flight, 400, 700)
         follower.wait_for_samples(700)
         assert follower.version() == 2
+        follower.kill()
 
     with follower:  # the broker still retains version 1
         send(client, flight, 700, 1000)
@@ -99,10 +100,9 @@ def test_a_swap_in_mid_stream_drops_no_row_and_outlives_a_kill(broker, client, k
         assert follower.stop() == 0
 
     broker.stop()
-    with follower.launch().process as process:
+    with follower.launched():
         follower.wait_to_say("Started on")
         assert follower.version() == 2
-        process.kill()
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -118,11 +118,12 @@ def test_a_follower_that_was_away_gets_the_model_though_its_queue_overflowed(key
             assert wait_for(follower.version) == 1
 
 
-def test_publish_never_replaces_a_newer_model(broker, client, key):
+def test_publish_never_replaces_a_newer_model(broker, client, key, monkeypatch):
     def publish(*options):
         arguments = [model, "--key", key, "--group", "planes", "--broker", broker.url, *options]
         return CliRunner().invoke(main, ["publish", *map(str, arguments)])
 
+    monkeypatch.setattr(rollout, "LOOK_SECONDS", 0)  # as on a link that is slower than that
     monitor().save(model := key.with_name("plane.orbm"))
     client.publish(TOPIC, signed(key, 2**40), retain=True).wait_for_publish(60)
     assert "already has version" in publish("--version", 7).stderr
@@ -149,5 +150,6 @@ def test_follow_leaves_a_learning_daemons_directory_alone(broker, client, key):
         send(client, fly(), 0, 50)
         gateway.wait_for_samples(50)
         gateway.ask("pause", asset="pump")  # reaches the journal at once
+        gateway.kill()
     done = cli("follow", "--trust", f"{key}.pub", "--broker", broker.url, "--state", gateway.state)
     assert done.returncode == 1 and "another kind of daemon" in done.stderr
