@@ -17,7 +17,15 @@ from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.engine import Engine
 from edge_orbm.daemon.keeper import Keeper
 from edge_orbm.daemon.learner import Learner
-from edge_orbm.daemon.records import DUPLICATE, Configured, Delivered, Message, Received, Tick
+from edge_orbm.daemon.records import (
+    DUPLICATE,
+    Configured,
+    Delivered,
+    Message,
+    Receipt,
+    Received,
+    Tick,
+)
 from edge_orbm.daemon.store import Store
 from edge_orbm_bench import rig
 
@@ -40,13 +48,23 @@ class Disk(Store):
         self.origin, self.full, self.reliable = "simulated", False, False
         self.journal: dict[int, bytes] = {}
         self.files: dict[int, bytes] = {}
-        self._dice = dice
+        self._dice, self._receipt = dice, Receipt()
 
     def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
         return iter(sorted(entry for entry in self.journal.items() if entry[0] > after))
 
     def append(self, number: int, data: bytes) -> None:
         self._write(self.journal, number, data)
+
+    def read_receipt(self) -> Receipt:
+        return self._receipt
+
+    def write_receipt(self, receipt: Receipt) -> None:
+        if self._dice.random() < 0.8:
+            self._receipt = receipt
+
+    def condemn_journal(self) -> None:
+        raise BrokenPromise("a sound journal was called corrupt")
 
     def checkpoints(self) -> dict[int, float]:
         return dict.fromkeys(sorted(self.files), 0.0)

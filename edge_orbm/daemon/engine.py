@@ -27,6 +27,8 @@ class Counts(msgspec.Struct):
     messages: int = 0
     redelivered: int = 0
     failed: int = 0  # messages that a fault in the daemon or in one asset's model lost
+    damaged: int = 0  # starts that found a checkpoint or the journal damaged
+    lost: int = 0  # messages that had been saved, and that such damage took
 
 
 class Checkpoint(msgspec.Struct):

@@ -9,6 +9,7 @@ from pathlib import Path
 from edge_orbm.daemon.records import Corrupt
 
 # Small pages and no shared-memory file keep a commit to a few sectors of flash.
+# A short log limits the loss when it is damaged, since SQLite drops all that follows the damage.
 SETUP = """
 PRAGMA page_size = 1024;
 PRAGMA locking_mode = EXCLUSIVE;
@@ -16,7 +17,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -512;
-PRAGMA wal_autocheckpoint = 4000;
+PRAGMA wal_autocheckpoint = 500;
 CREATE TABLE IF NOT EXISTS journal (number INTEGER PRIMARY KEY, records BLOB NOT NULL);
 """
 DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")  # any other is the file's own
@@ -34,8 +35,7 @@ class Journal:
         """Reads without writing or locking, so that it works on a read-only disk too."""
         path, log = self.files
         if not _has_content(path):
-            if after or _has_content(log):
-                self.corrupt = True
+            if _has_content(log):
                 raise Corrupt("its file is missing or empty")
             return
         mode = "mode=ro&vfs=unix-none" if log.exists() else "immutable=1"
@@ -45,13 +45,10 @@ class Journal:
                 if db.execute("SELECT 1 FROM sqlite_master").fetchone():
                     query = "SELECT number, CAST(records AS BLOB) FROM journal WHERE number > ?"
                     for number, data in db.execute(f"{query} ORDER BY number", [after]):
-                        self.corrupt |= number != after + 1
-                        after = number
                         yield number, data or b""
         except (sqlite3.Error, UnicodeError) as error:  # SQLite's message may quote the damage
             if _name(error) == "SQLITE_CANTOPEN":
                 raise OSError(errno.EACCES, str(error), str(path)) from None
-            self.corrupt = True
             raise Corrupt(str(error)) from None
 
     def append(self, number: int, data: bytes) -> None:

@@ -4,7 +4,7 @@ import logging
 from math import inf
 
 from edge_orbm.broker import RECEIVE_MAXIMUM
-from edge_orbm.daemon.records import NewSession, Received, Record, Tick, pack
+from edge_orbm.daemon.records import NewSession, Receipt, Received, Record, Tick, pack
 from edge_orbm.daemon.recovery import recover
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.store import Store
@@ -102,9 +102,11 @@ class Keeper:
             return  # the journal has a hole, which only a checkpoint can bridge
         try:
             self.store.append(self._number, pack(pending))
-            self._journalled += size
         except OSError as error:
             self._fail(error, clock)
+            return
+        self._journalled += size
+        self._vouch()
 
     def checkpoint(self, clock: float) -> None:
         self.commit(clock)
@@ -117,10 +119,14 @@ class Keeper:
         except OSError as error:
             self._fail(error, clock)
             return
+        self._vouch()
         if self.problem:
             log.warning("The disk works again, and everything so far is saved")
         self.problem, self._journalled = None, 0
         self._checkpoint_bytes = max(CHECKPOINT_BYTES, 8 * len(data))
+
+    def _vouch(self) -> None:
+        self.store.write_receipt(Receipt(self._number, self.engine.counts.messages))
 
     def _is_full(self, clock: float, drained: bool) -> bool:
         most = RECEIVE_MAXIMUM // 2 if self.problem else COMMIT_COUNT

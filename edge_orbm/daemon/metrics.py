@@ -14,6 +14,8 @@ COUNTERS = {
     "messages": "Messages taken in",
     "redelivered": "Messages that the broker sent again",
     "unsaved": "Messages acknowledged while the disk could not be written",
+    "damaged": "Starts that found the state directory damaged",
+    "lost": "Saved messages that damage took",
     "alarms_dropped": "Alarm events that a full outbox lost",
     "backlog_seconds": "Time spent behind the broker",
 }

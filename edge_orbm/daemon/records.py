@@ -70,6 +70,13 @@ Record = Received | Tick | Action | Configured | NewSession | Subscribed | Deliv
 T = TypeVar("T")
 
 
+class Receipt(msgspec.Struct, array_like=True):
+    """How far the saved state had come. It is kept apart, so that a loss cannot hide itself."""
+
+    number: int = 0
+    messages: int = 0
+
+
 class Corrupt(InputError):
     """Stored bytes are not those that were written."""
 

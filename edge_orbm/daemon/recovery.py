@@ -22,34 +22,45 @@ class Recovered(NamedTuple):
 
 
 def recover(store: Store, scorers: type[Scorer]) -> Recovered:
-    engine, numbers = Engine(scorers, store.origin), sorted(store.checkpoints())
+    receipt, numbers = store.read_receipt(), sorted(store.checkpoints())
+    engine, newest = Engine(scorers, store.origin), max(numbers, default=0)
     base = _restore(engine, store, numbers)
-    newest = max(numbers, default=0)
-    number, replayed, damaged = base, 0, base != newest
+    number, replayed, fault = _replay(engine, store, base)
+    # SQLite takes damage to the end of its log for a write that was cut off, and says nothing.
+    if number < receipt.number:
+        fault = fault or f"it ends at entry {number} of {receipt.number}"
+    if fault:
+        lost = max(0, receipt.messages - engine.counts.messages)
+        amount = f"{lost} saved messages" if receipt.number else "an unknown number of messages"
+        log.error("The journal is corrupt (%s), and has lost %s", fault, amount)
+        engine.counts.lost += lost
+        store.condemn_journal()
+    damaged = bool(fault) or base != newest
+    engine.counts.damaged += damaged
+    engine.changes.clear()
+    engine.intake.take_replies()
+    return Recovered(engine, max(number, newest, receipt.number), replayed, damaged)
+
+
+def _replay(engine: Engine, store: Store, number: int) -> tuple[int, int, str | None]:
+    """Apply what can be read after entry `number`. Gives the last entry, bytes and any fault."""
+    replayed, fault = 0, None
     try:
-        for following, data in store.batches(base):
+        for following, data in store.batches(number):
             try:
                 records = unpack(data, list[Record])
             except Corrupt:
                 records = []
             if following != number + 1 or not records:
-                log.error(
-                    "Journal entries up to %d are missing or corrupt: data is lost", following
-                )
-                damaged = True
+                fault = f"entries up to {following} are missing or unreadable"
             with _quietly():
                 for record in records:
                     with suppress(InputError):  # an action whose asset was in a lost entry
                         engine.apply(record)
             number, replayed = following, replayed + 3 * len(data)  # about its size unpacked
     except Corrupt as error:
-        log.error(
-            "The journal is corrupt after entry %d (%s): any later data is lost", number, error
-        )
-        damaged = True
-    engine.changes.clear()
-    engine.intake.take_replies()
-    return Recovered(engine, max(number, newest), replayed, damaged)
+        fault = str(error)
+    return number, replayed, fault
 
 
 def _restore(engine: Engine, store: Store, numbers: list[int]) -> int:

@@ -108,6 +108,8 @@ class Daemon:
             "redelivered": engine.counts.redelivered,
             "unused": unused,
             "unsaved": self.keeper.unsaved,
+            "damaged": engine.counts.damaged,
+            "lost": engine.counts.lost,
             "outbox": len(engine.outbox.events),
             "alarms_dropped": engine.outbox.dropped,
             "backlog_seconds": round(self._backlog_seconds, 1),

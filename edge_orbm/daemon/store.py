@@ -1,4 +1,4 @@
-"""The state directory: an identity, a journal and checkpoints."""
+"""The state directory: an identity, a journal, checkpoints and a receipt."""
 
 import fcntl
 import hashlib
@@ -10,11 +10,12 @@ from pathlib import Path
 
 from edge_orbm.atomic import write_atomically
 from edge_orbm.daemon.journal import Journal
-from edge_orbm.daemon.records import Corrupt
+from edge_orbm.daemon.records import Corrupt, Receipt, pack, unpack
 from edge_orbm.errors import InputError
 
 RECENT_KEPT, DAILY_KEPT, CORRUPT_KEPT = 5, 7, 6
 KINDS = ("run", "follow")
+SYNC_SECONDS = 1.0  # between flushes of the receipt, which would slow a burst of commits
 
 
 class Store:
@@ -29,6 +30,7 @@ class Store:
         self._unwritten: bytes | None = None  # a new identity
         self._journal = Journal(folder / "journal.sqlite")
         self._lock: int | None = None
+        self._receipt, self._synced = folder / "receipt", -SYNC_SECONDS
 
     def require(self, kind: str) -> None:
         """Refuse a directory of another command's, whose journal would mean something else."""
@@ -69,6 +71,25 @@ class Store:
     def append(self, number: int, data: bytes) -> None:
         self._identify()
         self._journal.append(number, data)
+
+    def condemn_journal(self) -> None:
+        """The next checkpoint sets it aside, and a new one begins."""
+        self._journal.corrupt = True
+
+    def read_receipt(self) -> Receipt:
+        with suppress(OSError, Corrupt):  # it holds no data, and the next commit mends it
+            return unpack(self._receipt.read_bytes(), Receipt)
+        return Receipt()
+
+    def write_receipt(self, receipt: Receipt) -> None:
+        """In place, which costs one block. One that lags or fails only vouches for less."""
+        with suppress(OSError):
+            self._receipt.touch(0o600)
+            with self._receipt.open("r+b", buffering=0) as file:
+                file.write(pack(receipt))
+                if time.monotonic() >= self._synced + SYNC_SECONDS:
+                    os.fsync(file)
+                    self._synced = time.monotonic()
 
     def checkpoints(self) -> dict[int, float]:
         """When each was written, oldest first."""

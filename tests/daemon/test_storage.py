@@ -79,7 +79,9 @@ def test_a_model_is_read_after_a_kill_without_changing_anything(keeper, killed):
 def test_a_corrupt_checkpoint_is_kept_and_costs_nothing(damage, keeper, killed, caplog):
     newest = max(killed.glob("checkpoint-*"))
     newest.write_bytes(damaged := damage(newest.read_bytes()))
-    assert model(reopen(killed)) == model(keeper)
+    again = reopen(killed)
+    assert model(again) == model(keeper)
+    assert (again.engine.counts.damaged, again.engine.counts.lost) == (1, 0)
     assert [path.read_bytes() for path in killed.glob("*.corrupt")] == [damaged]
     assert [r.levelno for r in caplog.records if "corrupt" in r.message] == [logging.ERROR]
 
@@ -94,6 +96,40 @@ def test_a_corrupt_journal_is_kept_and_replaced(killed, caplog):
     again.commit(0)
     again.store.close()
     assert reopen(killed).engine.asset("pump").ledger.samples == 900
+
+
+def drop_the_last_entry(path):
+    with closing(sqlite3.connect(path.with_name("journal.sqlite"))) as db, db:
+        db.execute("DELETE FROM journal WHERE number = 3")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda log: log.unlink(),
+        lambda log: log.write_bytes(log.read_bytes()[:-9]),
+        lambda log: log.write_bytes(log.read_bytes()[:-9] + b"not these"),
+        drop_the_last_entry,
+    ],
+)
+def test_a_loss_that_sqlite_does_not_notice_is_said_and_counted_once(damage, killed, caplog):
+    damage(killed / "journal.sqlite-wal")
+    for _ in range(2):
+        again = reopen(killed)
+        again.store.close()
+        counts = again.engine.counts
+        assert (counts.messages, counts.lost, counts.damaged) == (600, 300, 1)
+    [record] = [record for record in caplog.records if record.levelno == logging.ERROR]
+    assert "lost 300 saved messages" in record.message
+
+
+@pytest.mark.parametrize("content", [b"", b"rubbish" * 100])
+def test_a_damaged_receipt_costs_nothing_and_is_mended(content, keeper, killed):
+    (killed / "receipt").write_bytes(content)
+    again = reopen(killed)
+    assert (model(again), again.engine.counts.damaged) == (model(keeper), 0)
+    again.checkpoint(0)
+    assert again.store.read_receipt().messages == 900
 
 
 def renumber(path):
