@@ -120,6 +120,14 @@ class Assembler(Latest):
         self.settle()
         return not self.fresh and max(self.stamp[at] for at in columns) < time <= self.time
 
+    def never_had(self, channels: Collection[str]) -> bool:
+        return all(self.stamp[at] == -inf for at in self.extend(channels))
+
+    def row_apart(self, samples: Mapping[str, float], time: float) -> Rows:
+        """Samples of a time gone by as a row of their own, which leaves the clock alone."""
+        row = np.array([[samples.get(name, nan) for name in self.channels]], np.float32)
+        return Rows(self.asset, self.channels, [time], row)
+
     def amend(self, samples: Mapping[str, float], time: float, hold: Hold) -> None:
         """Hold samples that came too late for their row, for the rows to come."""
         self._store(samples, time, hold)

@@ -6,7 +6,7 @@ import msgspec
 
 from edge_orbm.ingest.assembler import SILENCE, Assembler
 from edge_orbm.ingest.latest import Hold
-from edge_orbm.ingest.reorder import Reorder
+from edge_orbm.ingest.reorder import ROUNDING, Reorder
 from edge_orbm.ingest.rows import Rows
 from edge_orbm.ingest.unused import Unused
 
@@ -23,6 +23,7 @@ class Asset(msgspec.Struct):
     pause: float = 0.0  # the latest silence longer than WAIT
     resumed: float = -inf  # when that silence ended
     quiet: float | None = None  # as the user set it
+    joining: float = -inf  # the end of a new publisher's first batch, which no row could wait for
 
     def time(self, stamp: float | None, now: float) -> float:
         """A message's time. One with no stamp goes by its arrival, on the stamps' time line."""
@@ -50,8 +51,12 @@ class Asset(msgspec.Struct):
         """Take samples that other batches may overlap. `span` is the length of their own."""
         assembler, reorder = self.assembler, self.reorder
         if not reorder.times and assembler.time - span <= time and assembler.missed(samples, time):
+            if assembler.never_had(samples):
+                self.joining = time + span + ROUNDING
             assembler.amend(samples, time, hold)
-            raise Unused("late", "the rows for this time had been made without these channels")
+            if time > self.joining:
+                raise Unused("late", "the rows for this time had been made without these channels")
+            return [assembler.row_apart(samples, time)]
         done = [] if reorder.suits(time, span) else self.release(late)
         assembler.extend(samples)
         reorder.push(time, samples, hold, span)

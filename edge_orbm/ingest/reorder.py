@@ -10,6 +10,7 @@ from edge_orbm.ingest.clock import MIN_GAP
 from edge_orbm.ingest.latest import Hold
 
 MAX_CELLS = 2_000_000  # rows × channels that may wait
+ROUNDING = 1e-5  # seconds, of a stamp
 
 Samples = dict[str, float]
 
@@ -50,7 +51,7 @@ class Reorder(msgspec.Struct):
         """The oldest samples, if they need wait no longer."""
         if not self.times:
             return None
-        overdue = self.newest - self.times[0] > self.lag + 1e-5  # stamps are rounded
+        overdue = self.newest - self.times[0] > self.lag + ROUNDING
         if not (everything or overdue or self.rows * max(channels, 20) > MAX_CELLS):
             return None
         time = heappop(self.times)

@@ -128,18 +128,33 @@ def test_mixed_rates_go_on_the_fastest_clock_in_any_order(seed):
         assert [str(every) in held for held in feed["_held"]] == [i % every > 0 for i in range(200)]
 
 
-@pytest.mark.parametrize("topics", [("p/pump/a", "p/pump/b"), ("sensors/pump",) * 2])
-def test_batches_of_different_channels_are_interleaved(topics):
-    feed = Feed("sensors/{asset}", "json", Input("p/{asset}/{channel}"))
+def batch(feed, channel, start, topic="sensors/pump"):
+    span = range(start, start + 100)
+    rows = {"time": [T + i / 10 for i in span], "rows": [[i] for i in span]}
+    feed.send({"channels": [channel], **rows}, topic)
+
+
+def test_batches_of_different_channels_are_interleaved():
+    feed = per_channel()
     for start in range(0, 500, 100):
-        span = range(start, start + 100)
-        for channel, topic in zip("ab", topics, strict=True):
-            rows = {"time": [T + i / 10 for i in span], "rows": [[i] for i in span]}
-            feed.send({"channels": [channel], **rows}, topic)
+        for channel in "ab":
+            batch(feed, channel, start, f"p/pump/{channel}")
     feed.wait()
-    assert feed["a"] == list(range(500))
-    assert feed["b"][100:] == feed["a"][100:]
-    assert feed.unused == ({"late": 1} if topics[0] == topics[1] else {})
+    assert feed["a"] == feed["b"] == list(range(500))
+    assert not feed.unused
+
+
+@pytest.mark.parametrize("joins", [0, 200])
+def test_a_second_publisher_on_a_topic_loses_no_sample(joins):
+    feed = Feed()
+    for start in range(0, 500, 100):
+        for channel in "ab" if start >= joins else "a":
+            batch(feed, channel, start)
+    feed.wait()
+    together = list(range(joins + 100, 500))
+    assert feed["a"] == [*range(joins + 100), *[None] * 100, *together]
+    assert feed["b"] == [*[None] * (joins + 100), *range(joins, joins + 100), *together]
+    assert not feed.unused and not any(feed["_gap"])
 
 
 @pytest.mark.parametrize(
