@@ -6,6 +6,7 @@ import numpy as np
 
 from edge_orbm.kernels.jit import Floats, inline
 from edge_orbm.kernels.lanes import blocks, fill, total
+from edge_orbm.kernels.prefetch import prefetch
 
 
 @inline
@@ -42,7 +43,10 @@ def add_contrast_and_project(
     following: Floats,
     out: Floats,
 ) -> None:
-    """`add_contrast`, then `project_range` of `following`, with one visit to each weight."""
+    """`add_contrast`, then `project_range` of `following`, with one visit to each weight.
+
+    The next four neurons are fetched meanwhile, so that the wait for them is spent on arithmetic.
+    """
     h, x, h_model, x_model = contrast
     for j in range(start, stop, 4):
         up = (rate * h[j], rate * h[j + 1], rate * h[j + 2], rate * h[j + 3])
@@ -54,6 +58,8 @@ def add_contrast_and_project(
         )
         first = second = third = fourth = fill(0)
         for c in blocks(weights.shape[1]):
+            for ahead in range(4, 8):
+                prefetch(weights, j + ahead, c)
             data, model, values = x[c], x_model[c], following[c]
             first += _move(weights, j, c, data * up[0], model * down[0]) * values
             second += _move(weights, j + 1, c, data * up[1], model * down[1]) * values

@@ -1,6 +1,6 @@
 """A growing layer that learns by contrastive divergence.
 
-A large layer is bound by memory, so neurons are taken a block at a time while they are in cache,
+A large layer is bound by memory, so neurons are taken a few at a time while they are in cache,
 and among many rows each update is owed until the next row's first visit to the weights.
 """
 
@@ -18,6 +18,8 @@ from edge_orbm.kernels.layer import (
     DRAWN,
     INPUT,
     MODEL,
+    MODEL_ACTIVE,
+    MODEL_SUMS,
     OLD_INPUT,
     OLD_MODEL,
     RAW,
@@ -42,26 +44,40 @@ def _draw(book: Book) -> Any:
 
 
 @inline
-def _chances(hidden: Floats, n: Any) -> Any:
-    """A block of neurons' probabilities, from their weighted sums in DRAWN."""
-    return where(hidden[BIAS, n] > UNBORN, sigmoid(hidden[DRAWN, n] + hidden[BIAS, n]), 0)
+def _chances(hidden: Floats, sums: int, n: Any) -> Any:
+    """A block of neurons' probabilities, from their weighted sums in that row of `hidden`."""
+    return where(hidden[BIAS, n] > UNBORN, sigmoid(hidden[sums, n] + hidden[BIAS, n]), 0)
 
 
 @inline
 def _negative_phase(
-    weights: Floats,
-    hidden: Floats,
-    start: int,
-    stop: int,
-    rate: np.float32,
-    model: Floats,
-    bias: Floats,
+    weights: Floats, visible: Floats, hidden: Floats, start: int, stop: int
 ) -> None:
-    """Put a block's response to the model's sample in DRAWN, and move its `bias`."""
-    n = block(start)
-    project_range(weights, start, stop, model, hidden[DRAWN])
-    hidden[DRAWN, n] = chances = _chances(hidden, n)
-    bias[n] += (hidden[ACTIVE, n] - chances) * rate
+    """Put the response to the model's sample in MODEL_ACTIVE, for neurons within one block."""
+    n = block(start - start % LANES)
+    project_range(weights, start, stop, visible[OLD_MODEL], hidden[MODEL_SUMS])
+    hidden[MODEL_ACTIVE, n] = _chances(hidden, MODEL_SUMS, n)
+
+
+@inline
+def _move_bias(hidden: Floats, n: Any, rate: np.float32, bias: Floats) -> None:
+    bias[n] += (hidden[ACTIVE, n] - hidden[MODEL_ACTIVE, n]) * rate
+
+
+@inline
+def _settle_and_project(
+    weights: Floats, visible: Floats, hidden: Floats, start: int, stop: int, rate: np.float32
+) -> None:
+    """Make the update that a block is owed, and put its weighted sums of INPUT in DRAWN."""
+    contrast = (hidden[ACTIVE], visible[OLD_INPUT], hidden[MODEL_ACTIVE], visible[OLD_MODEL])
+    group = LANES if visible.shape[1] <= _NARROW else 4  # so few as stay in the nearest cache
+    for first in range(start, stop, group):
+        last = min(first + group, stop)
+        _negative_phase(weights, visible, hidden, first, last)
+        add_contrast_and_project(
+            weights, first, last, rate, contrast, visible[INPUT], hidden[DRAWN]
+        )
+    _move_bias(hidden, block(start), rate, hidden[BIAS])
 
 
 @inline
@@ -70,17 +86,15 @@ def _gibbs_step(
 ) -> None:
     """Draw the neurons from a row of `visible`, and put the mean of what they generate in MODEL."""
     count, rate, drawn = int(book[layer.COUNT]), np.float32(book[layer.RATE]), hidden[DRAWN]
-    contrast = (hidden[ACTIVE], visible[OLD_INPUT], drawn, visible[OLD_MODEL])
     for c in blocks(visible.shape[1]):
         visible[MODEL, c] = visible[BIAS, c]
     for start in range(0, count, LANES):
         stop, n = min(start + LANES, count), block(start)
         if is_owed:
-            _negative_phase(weights, hidden, start, stop, rate, visible[OLD_MODEL], hidden[BIAS])
-            add_contrast_and_project(weights, start, stop, rate, contrast, visible[source], drawn)
+            _settle_and_project(weights, visible, hidden, start, stop, rate)
         else:
             project_range(weights, start, stop, visible[source], drawn)
-        chances = _chances(hidden, n)
+        chances = _chances(hidden, DRAWN, n)
         if source == INPUT:
             hidden[ACTIVE, n] = chances
         drawn[n] = where(_draw(book) < chances, 1, 0)
@@ -151,8 +165,9 @@ def _adapt_hidden(
     # Backwards, because the blocks that the Gibbs step used last are still in cache.
     for start in range((count - 1) // LANES * LANES, -1, -LANES):
         stop = min(start + LANES, count)
-        _negative_phase(weights, hidden, start, stop, rate, model, bias)
-        add_contrast(into, start, stop, rate, hidden[ACTIVE], x, hidden[DRAWN], model)
+        _negative_phase(weights, visible, hidden, start, stop)
+        _move_bias(hidden, block(start), rate, bias)
+        add_contrast(into, start, stop, rate, hidden[ACTIVE], x, hidden[MODEL_ACTIVE], model)
 
 
 @kernel

@@ -20,7 +20,7 @@ Results = tuple[NDArray[np.int8], Floats, Floats]
 # Rows of `visible`; those from RAW on are scratch. RAW's padding is NaN, so it counts as missing.
 BIAS, MEAN, SEEN, RAW, INPUT, MODEL, OLD_INPUT, OLD_MODEL, RESIDUAL = range(VISIBLE_ROWS := 9)
 # Rows of `hidden` after BIAS, all scratch.
-ACTIVE, DRAWN = range(1, HIDDEN_ROWS := 3)
+ACTIVE, DRAWN, MODEL_SUMS, MODEL_ACTIVE = range(1, HIDDEN_ROWS := 5)
 # What became of a sample; `book` starts with a tally of each.
 IGNORED, ADAPTED, ADDED = range(3)
 REFUSED = -1
