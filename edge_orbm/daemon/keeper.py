@@ -19,7 +19,6 @@ COMMIT_UNACKNOWLEDGED = 200
 CHECKPOINT_SECONDS = 3600.0
 CHECKPOINT_BYTES = 32 << 20  # of messages, which bounds the journal and the time to replay it
 MESSAGE_BYTES = 200  # what a message weighs besides its payload, in memory and in time to replay
-SILENCE_SECONDS = 0.05  # suggests that the broker has not granted the wide window that we asked for
 
 log = logging.getLogger(__name__)
 
@@ -135,7 +134,7 @@ class Keeper:
     def _full_at(self) -> float:
         if not self._wide:  # MQTT 3.1.1: every message that waits eats into the broker's queue
             return self.window.full_at(0)
-        return self.window.full_at(COMMIT_SECONDS if self.problem else SILENCE_SECONDS)
+        return self.window.full_at(COMMIT_SECONDS if self.problem else None)
 
     def _fail(self, error: OSError, clock: float) -> None:
         problem = error.strerror or str(error)

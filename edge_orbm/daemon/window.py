@@ -4,30 +4,44 @@ from math import inf
 
 COMMON_WINDOW = 20
 REFILL_SECONDS = 0.25
+SILENCES = (0.05, 0.25, 1.25, 6.25)  # seconds to wait, by the number of wrong guesses in a row
 
 
 class Window:
     """A broker never says how many messages it lets go unacknowledged, so watch what it does.
 
-    The window looks full when at least 20 messages are followed by silence, or when as many as
-    last time arrive straight after they were acknowledged.
+    The window looks full when as many messages as ever, and at least 20, are followed by silence,
+    or when as many as last time arrive straight after they were acknowledged. Sensors that publish
+    together look the same, and a commit for each round would wear the flash. So the silence must
+    be longer after a guess that released nothing.
     """
 
     def __init__(self) -> None:
         self.ids: list[int] = []  # packet ids that await acknowledgement
         self._arrived = -inf
         self._size, self._emptied = 0, -inf
+        self._most, self._wrong = COMMON_WINDOW, 0
 
     def add(self, ids: list[int], clock: float) -> None:
-        if ids:
-            self.ids += ids
-            self._arrived = clock
+        if not ids:
+            return
+        if self._emptied >= self._arrived and self._size == self._most:  # the first since a guess
+            released = clock - self._emptied < REFILL_SECONDS
+            self._wrong = 0 if released else min(self._wrong + 1, len(SILENCES) - 1)
+        self.ids += ids
+        self._arrived, self._most = clock, max(self._most, len(self.ids))
 
-    def full_at(self, silence: float) -> float:
-        """The time from which the window counts as full, if nothing more arrives."""
+    def full_at(self, silence: float | None = None) -> float:
+        """The time from which the window counts as full, if nothing more arrives.
+
+        With a `silence`, 20 messages and then that many seconds are enough.
+        """
         if self.ids and len(self.ids) == self._size and self.is_cycling(self._arrived):
             return -inf
-        return self._arrived + silence if len(self.ids) >= COMMON_WINDOW else inf
+        least = COMMON_WINDOW
+        if silence is None:
+            least, silence = self._most, SILENCES[self._wrong]
+        return self._arrived + silence if len(self.ids) >= least else inf
 
     def is_cycling(self, clock: float) -> bool:
         """The broker seems to be handing over a backlog, one window at a time."""

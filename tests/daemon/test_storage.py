@@ -227,3 +227,13 @@ def test_messages_are_acknowledged_on_a_timer_or_when_the_window_is_full(keeper)
     assert deliver(keeper, range(7, 27), 200) == []
     assert keeper.settle(200.1) == list(range(7, 27))
     assert deliver(keeper, range(27, 47), 200.11) == list(range(27, 47))
+
+
+@pytest.mark.parametrize(("sensors", "period"), [(10, 1), (20, 1), (32, 1), (32, 2)])
+def test_sensors_that_publish_together_do_not_cause_a_commit_each_time(sensors, period, keeper):
+    keeper.connected(True, True, 0)
+    commits = 0
+    for second in range(0, 300, period):
+        commits += bool(deliver(keeper, range(1, sensors + 1), second))
+        commits += sum(bool(keeper.settle(second + period * n / 20)) for n in range(20))
+    assert commits <= 300 / 6
