@@ -95,6 +95,8 @@ SAVED = {
     "cut last line": CLEAN + "2024-01-31 12:00:03,24",
     "zeros after a power cut": CLEAN + "\0" * 50,
     "cut inside quotes": CLEAN + '2024-01-31 12:00:03,2400,"1',
+    "cut after a quote": CLEAN + '2024-01-31 12:00:03,2400,"',
+    "last cell of two lines": each_line(lambda n, line: line + (',"a\nb"' if n else ",note"))[:-1],
     "units above the names": "s,1/min,degC\n" + CLEAN,
     "weekday": CLEAN.replace("2024-01-31", "Wed 31 Jan 2024"),
     "packed time": CLEAN.replace("2024-01-31 12:00:", "202401311200"),
@@ -228,6 +230,30 @@ def test_ragged_rows_are_left_out_and_reported(read, any_block_size):
     result = read("a,b,c\n1,2,3\n4,5\n6,7,8\n1,2,3,4\n9,9,\n6,7,8\n6,7,8\n")
     assert_array_equal(result.values, [[1, 2, 3], [6, 7, 8], [9, 9, NAN], [6, 7, 8], [6, 7, 8]])
     assert "not complete rows: 2, first line 3" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("above", "last", "kept", "note"),
+    [
+        (["2.50", "13.25"], "14.75", 14.75, ""),
+        (["2.50", "13.25"], "4.75", 4.75, ""),
+        (["2.50", "13.25"], "14.7", None, "not complete rows: 1, first line 42"),
+        (["2,50", "13,25"], "1", None, "not complete rows"),
+        (["2.50", "13.25"], "", NAN, "may be cut"),
+        (["2.5", "13.25"], "14.5", 14.5, ""),
+        (["2.5", "13.25"], "14", 14, "may be cut"),
+        (["237", "240"], "23", 23, "may be cut"),
+        (["237", "240"], "23\n", 23, ""),
+        (["237", "240"], '"23"', 23, ""),
+        (["237;", "240;"], "23", None, "not complete rows"),
+        (["0", "1"], "0", 0, ""),
+    ],
+)
+def test_a_last_line_with_no_line_end(read, any_block_size, above, last, kept, note):
+    result = read("a;b\n" + "\n".join(f"7;{cell}" for cell in [*above * 20, last]))
+    assert_array_equal(result.values[40:, 1], [] if kept is None else [kept])
+    remarks = result.recording.notes()[1:]
+    assert [note in remark for remark in remarks] == [True] * bool(note)
 
 
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])

@@ -1,18 +1,22 @@
-"""CSV and its kin. Polars parses a block of lines; the standard library takes irregular blocks."""
+"""CSV and its kin. Polars parses a block of lines, after mending if they are irregular."""
 
 import io
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 import polars as pl
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.cells import is_number
+from edge_orbm.ingest.files.ending import TAIL, judge_last_line
 from edge_orbm.ingest.files.layout import find_layout, split
 from edge_orbm.ingest.files.names import distinct
 from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.tables import Table
 from edge_orbm.ingest.files.text import Text, check_width, count
 
+UNIT = "\x1f"  # ASCII's unit separator, which needs no quoting
+BLANK = f"{UNIT} \t\n"
 TOTALS = "totals?|sum"
 STATISTICS = "average|avg|mean|median|min(imum)?|max(imum)?|std(ev)?|count"  # may also be labels
 
@@ -24,25 +28,32 @@ class Delimited(Table):
         self._layout = find_layout(text.head, options.separator)
         check_width(self._layout.header)
         self.columns = distinct(self._layout.header)
-        start = "".join(text.head[self._layout.first_row :])
-        self.sample = self._parse(start.encode(), self._layout.first_row, ())
+        line = self._layout.first_row
+        start = "".join(text.head[line:]).replace("\0", "").encode()
+        self.sample = self._parse(self._without_cut_line(start, line, start), line, ())
 
     def frames(self, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
+        tail = b""
         for line, block in self._text.blocks(self, self._layout.first_row):
-            yield self._parse(block, line, numeric)
+            tail = (tail + block[-TAIL:])[-TAIL:]
+            yield self._parse(self._without_cut_line(block, line, tail), line, numeric)
+
+    def _without_cut_line(self, block: bytes, line: int, tail: bytes) -> bytes:
+        ending = judge_last_line(tail, self._layout.separator)
+        self.doubtful_end = ending == "doubtful"
+        if ending != "cut":
+            return block
+        self.skip_line(line + count(block, b"\n") + 1)
+        return block[: block.rfind(b"\n") + 1]
 
     def _parse(self, block: bytes, line: int, numeric: Collection[str]) -> pl.DataFrame:
-        frame, end = None, block.rfind(b"\n") + 1
-        if block[end:].count(b'"') % 2:  # the file stops inside quotes
-            self.skip_line(line + count(block, b"\n") + 1)
-            block = block[:end]
-        if self._layout.separator != " ":
-            if numeric:
-                frame = self._read_regular(block, numeric)
-            if frame is None:
-                frame = self._read_regular(block, ())
+        separator, frame = self._layout.separator, None
+        if separator != " " and not (b'"' in block and b' "' in block):  # Polars would keep these
+            frame = self._read(block, separator, numeric)
+        if frame is None or (frame := _if_complete(frame, block, separator)) is None:
+            frame = self._read(self._mended(block, line), UNIT, numeric)
         if frame is None:
-            frame = self._read_ragged(block, line)
+            raise InputError(f"it cannot be read from line {line + 1} on")
         if frame.dtypes[0] == pl.String:
             frame = self._without_headings(frame)
         self.numbers.find_mark(frame)
@@ -62,47 +73,76 @@ class Delimited(Table):
                     raise InputError("its columns change part of the way down: split it there")
         return frame.filter(~drop) if drop.any() else frame
 
-    def _read_regular(self, block: bytes, numeric: Collection[str]) -> pl.DataFrame | None:
-        """None unless every line is a complete row, with numbers in the `numeric` columns."""
-        separator = self._layout.separator
-        schema = {name: pl.Float64 if name in numeric else pl.String for name in self.columns}
+    def _read(self, block: bytes, separator: str, numeric: Collection[str]) -> pl.DataFrame | None:
+        """With the `numeric` columns as numbers if all their cells are. None if Polars refuses."""
         comma = self.numbers.mark == "," and bool(numeric)
-        if b'"' in block and b' "' in block:  # Polars would keep the quotes
-            return None
-        try:
+        with suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(
-                block, has_header=False, separator=separator, schema=schema, decimal_comma=comma
+                block,
+                has_header=False,
+                separator=separator,
+                quote_char=None if separator == UNIT else '"',
+                schema={n: pl.Float64 if n in numeric else pl.String for n in self.columns},
+                decimal_comma=comma,
+                raise_if_empty=False,
             )
-        except pl.exceptions.PolarsError:
-            return None
-        if comma and b"." in block:  # Polars would read 1.234 as a fraction, not as thousands
-            text = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
-            if count(block, b".") != sum(column.item() for column in text):
-                return None
-        if not _is_empty(frame.to_series(-1)).any():
-            return frame
-        if count(block, separator.encode()) != frame.height * (frame.width - 1):
-            return None  # Polars fills short lines up with nulls
-        blank = _is_empty(frame.to_series(0))
-        for column in frame:
-            if not blank.any():
+            # Polars would read 1.234 as a fraction, not as thousands.
+            if not (comma and _has_points_in_numbers(frame, block)):
                 return frame
-            blank &= _is_empty(column)
-        return frame.filter(~blank)
+        return self._read(block, separator, ()) if numeric else None
 
-    def _read_ragged(self, block: bytes, line: int) -> pl.DataFrame:
+    def _mended(self, block: bytes, line: int) -> bytes:
+        """The complete rows of an irregular block, with `UNIT` between cells and no quotes."""
         width, rows = len(self.columns), []
-        text = block.decode(errors="replace").replace("\0", "").rstrip("\x1a")
-        lines = io.StringIO(text, newline=None).readlines()
-        unpaired = text.count('"') % 2
-        for index, row in split(lines, self._layout.separator):
-            if unpaired and any("\n" in cell for cell in row):
-                raise InputError(f"line {line + index + 1} opens a quote that is never closed")
-            if len(row) < self._layout.row_cells or "".join(row[width:]).strip():
-                self.skip_line(line + index + 1)
+        text = block.decode(errors="replace").replace(UNIT, " ").rstrip("\x1a")
+        for number, row in _unquoted(text, self._layout.separator, line + 1):
+            used = row.rstrip(BLANK)
+            if not used:
+                continue
+            cells = used.count(UNIT) + 1
+            if cells > width or cells + row.count(UNIT, len(used)) < self._layout.row_cells:
+                self.skip_line(number)
             else:
-                rows.append(row[:width] + [""] * (width - len(row)))
-        return pl.DataFrame(rows, dict.fromkeys(self.columns, pl.String), orient="row")
+                rows.append(f"{used}{UNIT * (width - cells)}\n")
+        return "".join(rows).encode()
+
+
+def _unquoted(text: str, separator: str, first: int) -> Iterator[tuple[int, str]]:
+    """Each row after its line's number, with `UNIT` for the separator."""
+    lines = io.StringIO(text, newline=None).readlines()
+    if '"' not in text:
+        for number, line in enumerate(lines, first):
+            yield (
+                number,
+                UNIT.join(line.split()) if separator == " " else line.replace(separator, UNIT),
+            )
+        return
+    unpaired = text.count('"') % 2
+    for index, cells in split(lines, separator):
+        if "\n" in (row := UNIT.join(cells)) and unpaired:
+            raise InputError(f"line {first + index} opens a quote that is never closed")
+        yield first + index, row.replace("\n", " ")
+
+
+def _has_points_in_numbers(frame: pl.DataFrame, block: bytes) -> bool:
+    if b"." not in block:
+        return False
+    text = frame.select(pl.col(pl.String).str.count_matches(".", literal=True).sum())
+    return count(block, b".") != sum(int(column.item()) for column in text)
+
+
+def _if_complete(frame: pl.DataFrame, block: bytes, separator: str) -> pl.DataFrame | None:
+    """`frame` without its blank rows, or None if Polars filled a short line up with nulls."""
+    if not _is_empty(frame.to_series(-1)).any():
+        return frame
+    if count(block, separator.encode()) != frame.height * (frame.width - 1):
+        return None
+    blank = _is_empty(frame.to_series(0))
+    for column in frame:
+        if not blank.any():
+            return frame
+        blank &= _is_empty(column)
+    return frame.filter(~blank)
 
 
 def _is_empty(column: pl.Series) -> pl.Series:

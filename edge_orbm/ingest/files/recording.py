@@ -244,6 +244,8 @@ class Recording:
                 f"left out lines that are not complete rows: {table.bad_lines:,}, "
                 f"first line {table.first_bad_line}"
             )
+        if table.doubtful_end and (last := [*table.columns][-1]) not in reasons:
+            notes.append(f"its last row is used but may be cut: no line end, and {last} is short")
         return notes
 
 

@@ -21,6 +21,7 @@ class Table(ABC):
     columns: dict[str, str]  # as `distinct` gives them
     sample: pl.DataFrame  # the first rows
     multi_rate = False  # the format itself says that columns have their own rates
+    doubtful_end = False  # the file's very last cell may have been cut
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
@@ -34,7 +35,7 @@ class Table(ABC):
         """Every row, from the start. `numeric` columns may come as numbers, which is quicker."""
 
     def skip_line(self, number: int) -> None:
-        self.first_bad_line = self.first_bad_line or number
+        self.first_bad_line = min(self.first_bad_line or number, number)
         self.bad_lines += 1
 
 
