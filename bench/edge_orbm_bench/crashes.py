@@ -209,7 +209,7 @@ def simulate(seed: int) -> Counter[str]:
     for topic, payloads in world.topics.items():
         unharmed.apply(Received(rig.START, [(topic, payload, 0, 0) for payload in payloads]))
     lost = unharmed.counts.messages - engine.counts.messages
-    if not 0 <= lost <= world.may_lose or engine.counts.failed:
+    if not engine.counts.missed <= lost <= world.may_lose or engine.counts.failed:
         raise BrokenPromise(f"{lost} messages lost, {world.may_lose} excused, {engine.counts}")
     if not lost:
         _compare(engine, unharmed, list(dict.fromkeys(world.heard)))

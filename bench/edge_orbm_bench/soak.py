@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import count, islice
 from pathlib import Path
+from statistics import median
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Outcome(msgspec.Struct):
     alarm_events: int
     assets_with_other_models: int
     assets_with_other_alarms: int
-    rss_growth_mb: float | None  # from a fifth of the way on; only if it is never killed
+    rss_growth_mb: float | None  # the last tenth's median less the second's; only with no kills
 
     @property
     def passed(self) -> bool:
@@ -44,6 +45,7 @@ def soak(
     folder: Path, rows: int, assets: int, kills: int, done: Callable[[float], None]
 ) -> Outcome:
     total, state, heard = max(assets, rows // ROWS_A_MESSAGE), folder / "state", []
+    tenths: list[list[float]] = [[] for _ in range(10)]  # RSS, which buffers move by a few MB
     doomed = set(random.Random(0).sample(range(total), min(kills, total)))
     store = Store(state)
     store.claim()
@@ -66,11 +68,11 @@ def soak(
             if at % LEAD == 0:
                 _catch_up(state, at - LEAD)
                 done(at / total)
-            if at == total // 5:
-                early = rig.rss_mb(process.pid)
+            if at % max(1, total // 1000) == 0:
+                tenths[10 * at // total].append(rig.rss_mb(process.pid))
         publisher.flush()
         _catch_up(state, total)
-        growth = None if kills else round(rig.rss_mb(process.pid) - early, 2)
+        growth = None if kills or total < 10 else round(median(tenths[9]) - median(tenths[1]), 2)
         status = ask(state, "status")
         models = {
             name: base64.b64decode(ask(state, "model", asset=name)) for name in status["assets"]

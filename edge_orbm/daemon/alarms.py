@@ -3,9 +3,10 @@
 import hashlib
 import logging
 from collections import deque
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
+from msgspec.structs import astuple
 
 from edge_orbm.verdict import Evidence
 
@@ -38,6 +39,16 @@ class Episode(msgspec.Struct):
     cleared: float | None = None
     reason: str | None = None
     acknowledged: bool = False
+
+    def pack(self) -> bytes:
+        """A quarter of the memory that its objects take."""
+        id, asset, raised, score, channels, *rest = astuple(self)
+        return msgspec.msgpack.encode(([id, asset, raised, score], [*map(astuple, channels)], rest))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        (id, asset, raised, score), channels, rest = msgspec.msgpack.decode(data)
+        return cls(id, asset, raised, score, [Evidence(*each) for each in channels], *rest)
 
 
 class Outbox:

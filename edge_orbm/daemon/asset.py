@@ -31,9 +31,28 @@ class Ledger(msgspec.Struct):
     samples: int = 0
     time: float = 0.0  # of the latest row
     events: int = 0
-    episodes: list[Episode] = []
+    latest: Episode | None = None
+    earlier: list[bytes] = []  # packed episodes
     unproven: int = 0  # healthy rows still needed to clear an interrupted alarm
     shelf: tuple[float, float] | None = None  # from and until, by the gateway's clock
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Oldest first."""
+        return [*map(Episode.unpack, self.earlier), self.latest] if self.latest else []
+
+    def begin(self, episode: Episode) -> None:
+        if self.latest:
+            self.earlier.append(self.latest.pack())
+            del self.earlier[: 1 - EPISODES_KEPT]
+        self.latest = episode
+
+    def acknowledge(self) -> None:
+        if not (episodes := self.episodes):
+            raise InputError("it has had no alarm")
+        for episode in episodes:
+            episode.acknowledged = True
+        self.earlier = [episode.pack() for episode in episodes[:-1]]
 
 
 class Asset:
@@ -50,8 +69,8 @@ class Asset:
     @property
     def alarm(self) -> Episode | None:
         """The episode that is open."""
-        episodes = self.ledger.episodes
-        return episodes[-1] if episodes and episodes[-1].cleared is None else None
+        latest = self.ledger.latest
+        return latest if latest and latest.cleared is None else None
 
     def take(self, rows: Rows) -> None:
         ledger, scorer = self.ledger, self.scorer
@@ -114,10 +133,7 @@ class Asset:
     def act(self, action: Action) -> None:
         match action.action:
             case "acknowledge":
-                if not self.ledger.episodes:
-                    raise InputError("it has had no alarm")
-                for episode in self.ledger.episodes:
-                    episode.acknowledged = True
+                self.ledger.acknowledge()
             case "shelve":
                 self.ledger.shelf = action.time, action.time + (action.seconds or 0)
             case "unshelve":
@@ -197,8 +213,7 @@ class Asset:
             ending.cleared, ending.reason = time, reason
             self._outbox.add(Event(id, "cleared", name, time, score, blamed, ending.id, reason))
         else:
-            ledger.episodes.append(Episode(id, name, time, score, blamed))
-            del ledger.episodes[:-EPISODES_KEPT]
+            ledger.begin(Episode(id, name, time, score, blamed))
             self._outbox.add(Event(id, "raised", name, time, score, blamed, id))
 
 

@@ -9,7 +9,7 @@ import msgspec
 from edge_orbm.daemon import records
 from edge_orbm.daemon.alarms import Event, Outbox
 from edge_orbm.daemon.asset import Asset, Ledger
-from edge_orbm.daemon.deliveries import Deliveries
+from edge_orbm.daemon.deliveries import Deliveries, Saved
 from edge_orbm.daemon.records import DUPLICATE, RETAINED, Action, Message, Record
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.settings import Settings
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 class Counts(msgspec.Struct):
     messages: int = 0
     redelivered: int = 0
+    missed: int = 0  # messages that never came, going by the gaps between packet ids
     failed: int = 0  # messages that a fault in the daemon or in one asset's model lost
     damaged: int = 0  # starts that found a checkpoint or the journal damaged
     lost: int = 0  # messages that had been saved, and that such damage took
@@ -39,7 +40,7 @@ class Checkpoint(msgspec.Struct):
     assets: dict[str, tuple[Ledger, bytes]]
     outbox: list[Event]
     dropped: int
-    deliveries: tuple[int, bytes]
+    deliveries: Saved
     actions: list[Action]
     subscribed: list[str]
     counts: Counts
@@ -124,11 +125,15 @@ class Engine:
         self.actions.extend(saved.actions)
 
     def _receive(self, messages: list[Message], now: float) -> None:
-        is_new, receive, counts = self._deliveries.is_new, self.intake.receive, self.counts
+        deliveries, receive, counts = self._deliveries, self.intake.receive, self.counts
         for topic, payload, flags, packet_id in messages:
-            if packet_id and not is_new(topic, payload, packet_id, flags & DUPLICATE):
-                counts.redelivered += 1
-            elif not topic.startswith(OWN_TOPICS):
+            if packet_id:
+                if not deliveries.is_new(topic, payload, packet_id, flags & DUPLICATE):
+                    counts.redelivered += 1
+                    continue
+                if missed := deliveries.missed_before(packet_id):
+                    self._missed(missed)
+            if not topic.startswith(OWN_TOPICS):
                 counts.messages += 1
                 try:
                     completed = receive(topic, payload, now, flags & RETAINED != 0)
@@ -149,6 +154,12 @@ class Engine:
             (self.assets.get(rows.asset) or self._discover(rows)).take(rows)
         except Exception as error:
             self._failed(rows.asset, error)
+
+    def _missed(self, count: int) -> None:
+        before, self.counts.missed = self.counts.missed, self.counts.missed + count
+        if count >= 100 or self.counts.missed.bit_length() > before.bit_length():
+            line = "Messages never came (%d so far): is the broker's max_queued_messages too low?"
+            log.error(line, self.counts.missed)
 
     def _failed(self, source: str, error: Exception) -> None:
         """One message or asset must not stop the others, nor, by coming again, every start."""

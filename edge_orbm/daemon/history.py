@@ -1,10 +1,9 @@
 """Recent curves of each asset, for the dashboard. They are bounded, and kept in memory only."""
 
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_orbm.daemon.asset import CHANNELS_BLAMED, Asset
 from edge_orbm.verdict import Evidence
@@ -16,19 +15,22 @@ STEADY_LOOKS = 60  # between changes of the channels shown, while nothing is wro
 CHANNELS_A_SECOND = 3200  # how many the history may look at, over all assets
 
 
-class Detail(NamedTuple):
-    """A few channels over the latest looks."""
+class Detail:
+    """A few channels over some looks. Arrays made during an alarm would fragment the heap."""
 
-    blamed: list[Evidence]
-    times: NDArray[np.float64]
-    readings: NDArray[np.float32]  # [look, value or expected, channel]
+    def __init__(self) -> None:
+        self.blamed: list[Evidence] = []
+        self.looks = 0
+        self.times = np.full(DETAIL_POINTS, np.nan)
+        self.readings = np.full((DETAIL_POINTS, 2, CHANNELS_BLAMED), np.nan, np.float32)
 
     def curves(self) -> dict[str, Any]:
+        readings = self.readings[: self.looks].T.tolist()
         channels = [
             {"name": each.name, "share": each.share, "value": value, "expected": expected}
-            for each, (value, expected) in zip(self.blamed, self.readings.T.tolist(), strict=True)
+            for each, (value, expected) in zip(self.blamed, readings, strict=False)
         ]
-        return {"time": self.times.tolist(), "channels": channels}
+        return {"time": self.times[: self.looks].tolist(), "channels": channels}
 
 
 class History:
@@ -47,9 +49,9 @@ class History:
         self._detail = np.full((DETAIL_POINTS, 2, len(self.channels)), np.nan, np.float32)
         self._looks = 0
         self._learning, asset.peak = asset.scorer.state == "learning", 0.0
-        self._alarm = asset.ledger.episodes[-1].id if asset.ledger.episodes else None
+        self._alarm = asset.ledger.latest
         self._suspects: list[Evidence] = []
-        self._onset: Detail | None = None
+        self._onset = Detail()
         self._onset_looks = 0  # still to take
 
     def look(self, asset: Asset) -> None:
@@ -76,8 +78,8 @@ class History:
         time, score, neurons = self._trend[: self._points].T.tolist()
         return {
             "trend": {"time": time, "score": score, "neurons": neurons},
-            "detail": self._latest(blamed).curves(),
-            "onset": self._onset.curves() if self._onset else None,
+            "detail": self._copy_latest(blamed, Detail()).curves(),
+            "onset": self._onset.curves() if self._onset.looks else None,
         }
 
     def _take_peak(self, asset: Asset) -> float:
@@ -87,20 +89,20 @@ class History:
         return -inf if self._learning else max(peak, asset.scorer.score)
 
     def _follow_onset(self, asset: Asset) -> None:
-        episodes = asset.ledger.episodes
-        if episodes and episodes[-1].id != self._alarm:
-            self._alarm, self._onset_looks = episodes[-1].id, DETAIL_POINTS // 2
-        if self._onset_looks:
-            self._onset, self._onset_looks = (
-                self._latest(episodes[-1].channels),
-                self._onset_looks - 1,
-            )
+        if asset.ledger.latest is not self._alarm:
+            self._alarm, self._onset_looks = asset.ledger.latest, DETAIL_POINTS // 2
+        if self._alarm and self._onset_looks:
+            self._copy_latest(self._alarm.channels, self._onset)
+            self._onset_looks -= 1
 
-    def _latest(self, blamed: list[Evidence]) -> Detail:
+    def _copy_latest(self, blamed: list[Evidence], into: Detail) -> Detail:
         blamed = [evidence for evidence in blamed if evidence.name in self.channels]
         order = np.arange(max(0, self._looks - DETAIL_POINTS), self._looks) % DETAIL_POINTS
         columns = [self.channels.index(evidence.name) for evidence in blamed]
-        return Detail(blamed, self._times[order], self._detail[:, :, columns][order])
+        into.blamed, into.looks = blamed, len(order)
+        into.times[: len(order)] = self._times[order]
+        into.readings[: len(order), :, : len(columns)] = self._detail[:, :, columns][order]
+        return into
 
     def _extend_trend(self, time: float, peak: float, neurons: int) -> None:
         trend = self._trend

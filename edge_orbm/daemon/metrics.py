@@ -13,6 +13,7 @@ from edge_orbm.verdict import STATES
 COUNTERS = {
     "messages": "Messages taken in",
     "redelivered": "Messages that the broker sent again",
+    "missed": "Messages that the broker dropped, going by its packet ids",
     "unsaved": "Messages acknowledged while the disk could not be written",
     "damaged": "Starts that found the state directory damaged",
     "lost": "Saved messages that damage took",

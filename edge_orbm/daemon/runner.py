@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.json import encode
+from msgspec.structs import asdict
 
 from edge_orbm.broker import V5, Session
 from edge_orbm.daemon import control
@@ -96,20 +97,17 @@ class Daemon:
             self._say_goodbye()
 
     def health(self) -> dict[str, Any]:
-        engine, connection = self.engine, self._connection
-        unused = dict.fromkeys(REASONS, 0) | engine.intake.unused | {"failed": engine.counts.failed}
+        engine, connection, counts = self.engine, self._connection, asdict(self.engine.counts)
+        unused = dict.fromkeys(REASONS, 0) | engine.intake.unused | {"failed": counts.pop("failed")}
         return {
             "status": "up",
             "id": self._id,
             "broker": (connection.problem or "ok") if connection else self._dialler.problem,
             "disk": self.keeper.problem or "ok",
             "assets": len(engine.assets),
-            "messages": engine.counts.messages,
-            "redelivered": engine.counts.redelivered,
+            **counts,
             "unused": unused,
             "unsaved": self.keeper.unsaved,
-            "damaged": engine.counts.damaged,
-            "lost": engine.counts.lost,
             "outbox": len(engine.outbox.events),
             "alarms_dropped": engine.outbox.dropped,
             "backlog_seconds": round(self._backlog_seconds, 1),
@@ -134,9 +132,10 @@ class Daemon:
         clock = time.monotonic()
         if not self._connection:
             self._connect(clock)
-        count = self._receive(self._connection, clock) if self._connection else 0
+        now = time.time()  # before reading: all that had arrived by then is in before a tick
+        count = self._receive(self._connection, now, clock) if self._connection else 0
         if clock >= self._chores_at:
-            self._do_chores(clock)
+            self._do_chores(now, clock)
         connection = self._connection
         drained = not connection or connection.wire.drained
         acknowledged = self.keeper.settle(time.monotonic(), drained)
@@ -173,7 +172,7 @@ class Daemon:
             self._connection = Connection(client, self.keeper, largest, clock)
             self._connection.subscribe(list(self._listeners), self.engine.intake.filters)
 
-    def _receive(self, connection: Connection, clock: float) -> int:
+    def _receive(self, connection: Connection, now: float, clock: float) -> int:
         subscribed = connection.subscribed
         try:
             messages = connection.receive(clock)
@@ -185,11 +184,11 @@ class Daemon:
         start = 0
         for at, (topic, payload, _, _) in enumerate(messages if self._listeners else ()):
             if listener := self._listeners.get(topic):  # in turn, and before it is acknowledged
-                self.keeper.apply(Received(time.time(), messages[start:at]), clock)
+                self.keeper.apply(Received(now, messages[start:at]), clock)
                 listener(payload)
                 start = at
         if messages:
-            self.keeper.apply(Received(time.time(), messages[start:]), clock)
+            self.keeper.apply(Received(now, messages[start:]), clock)
         return len(messages)
 
     def _lose(self, connection: Connection, error: OSError, clock: float) -> None:
@@ -197,8 +196,8 @@ class Daemon:
         self._connection = None
         self._dialler.failed(f"lost {self._config.broker.url}: {error.strerror or error}", clock)
 
-    def _do_chores(self, clock: float) -> None:
-        self._chores_at, now, connection = clock + CHORE_SECONDS, time.time(), self._connection
+    def _do_chores(self, now: float, clock: float) -> None:
+        self._chores_at, connection = clock + CHORE_SECONDS, self._connection
         if clock >= self._tick_at:
             self._tick_at = clock + 1
             notify("WATCHDOG=1")

@@ -1,4 +1,6 @@
 import json
+import random
+import sys
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from daemon_support import new_engine, received
 from edge_orbm import InputError, Monitor
 from edge_orbm.daemon import alarms
+from edge_orbm.daemon.asset import EPISODES_KEPT
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.deliveries import Deliveries
 from edge_orbm.daemon.history import TREND_POINTS, History
@@ -253,6 +256,19 @@ def test_a_packet_id_that_comes_round_again_is_not_a_redelivery():
     assert all(deliveries.is_new("t", b"1", id, 8) for id in range(1, 65_536))
 
 
+@pytest.mark.parametrize(
+    ("ids", "missed"),
+    [
+        ([*range(1, 301), 311, 312, 315], 12),
+        ([*range(65_000, 65_536), 1, 2], 0),
+        ([*range(1, 301), *range(1, 101), 301], 0),  # a broker that reuses what is free
+        (random.Random(0).sample(range(1, 65_536), 1000), 0),
+    ],
+)
+def test_only_gaps_in_ids_that_count_up_are_missed_messages(ids, missed):
+    assert sum(map(Deliveries().missed_before, ids)) == missed
+
+
 def test_the_history_thins_and_keeps_its_peak(pump):
     asset = pump.engine.asset("pump")
     history = History(asset)
@@ -296,3 +312,16 @@ def test_a_message_that_breaks_the_decoder_is_counted_and_skipped(pump, monkeypa
 def test_a_condition_on_no_channel_is_logged(caplog):
     Pump(running="rmp > 500").send(1)
     assert "'rmp > 500' names none of its channels" in caplog.text
+
+
+def test_the_alarm_history_is_capped_small_and_whole(pump):
+    for _ in range(EPISODES_KEPT + 5):
+        pump.send(50, fault=40, batched=True)
+        pump.send(200, batched=True)
+    pump.act("acknowledge")
+    ledger, kept = pump.engine.asset("pump").ledger, [*pump.engine.outbox.events][10:]
+    assert [(e.id, e.channels, e.cleared, e.acknowledged) for e in ledger.episodes] == [
+        (raised.id, raised.channels, cleared.time, True)
+        for raised, cleared in zip(kept[::2], kept[1::2], strict=True)
+    ]
+    assert sum(map(sys.getsizeof, ledger.earlier)) < 250 * EPISODES_KEPT

@@ -57,7 +57,7 @@ def test_kills_lose_and_double_nothing(protocol, broker, client, tmp_path):
             daemon.start()
         send(broker, PAYLOADS[2040:])
         daemon.wait_for_samples(3000)
-        assert daemon.samples("door") == 50
+        assert (daemon.samples("door"), daemon.ask("status")["health"]["missed"]) == (50, 0)
         wait_for(lambda: len(events(client)) == 2)
         wait_for(lambda: client.latest(HEALTH).get("unused", {}).get("unreadable") == 2)
         expected = unharmed(PAYLOADS)
@@ -204,6 +204,22 @@ def test_a_busy_daemon_leaves_room_in_a_default_brokers_queue(tmp_path):
         send(broker, [b'{"open": 1}'], "door")
         daemon.wait_for_samples(1, "door")
         assert daemon.samples() == 2500
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_what_a_full_queue_drops_is_counted(protocol, tmp_path):
+    with (
+        Mosquitto(tmp_path, "allow_anonymous true") as broker,
+        Daemon(broker.url, tmp_path, "--protocol", protocol) as daemon,
+    ):
+        daemon.stop()
+        send(broker, PAYLOADS[:1500])
+        daemon.start()
+        wait_for(lambda: daemon.samples() >= 1000)
+        send(broker, [b'{"open": 1}'], "door")
+        daemon.wait_for_samples(1, "door")
+        assert daemon.ask("status")["health"]["missed"] == 1500 - daemon.samples() > 0
+        assert "max_queued_messages" in daemon.log
 
 
 def test_a_retired_asset_leaves_nothing_behind_and_frees_its_place(broker, client, tmp_path):

@@ -1,9 +1,12 @@
 """State directories that earlier releases wrote, from made-up data, must keep opening.
 
-When `records.VERSION` goes up, add one: PYTHONPATH=tests python tests/daemon/test_stored.py
+When `records.VERSION` goes up, add a pair: PYTHONPATH=tests python tests/daemon/test_stored.py
 """
 
+import logging
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,8 @@ import pytest
 from daemon_support import received
 from edge_orbm import Monitor
 from edge_orbm.daemon.config import load_config
+from edge_orbm.daemon.fleet.follower import Follower
+from edge_orbm.daemon.fleet.rollout import Following
 from edge_orbm.daemon.keeper import Keeper
 from edge_orbm.daemon.learner import Learner
 from edge_orbm.daemon.records import (
@@ -26,60 +31,79 @@ from edge_orbm.daemon.records import (
 from edge_orbm.daemon.store import Store
 from edge_orbm.daemon.stored import read_model
 from edge_orbm_bench.rig import START, flat, readings
+from fleet_support import KEY, release
 
 STORED = Path(__file__).parent / "stored"
 
-ROWS = readings(1600, 12)
+ROWS = readings(1800, 12)
 ROWS[1100:1150, 2] += 40
-ROWS[1500:, 7] += 40
+ROWS[1300:1350, 4] += 40
+ROWS[1700:, 7] += 40
 PAYLOADS = flat(ROWS)
 
 
-def open_keeper(folder):
+def open_keeper(folder, kind="run"):
     store = Store(folder)
-    store.claim()
-    return Keeper(store, Learner, 0)
+    store.claim(kind)
+    return Keeper(store, Learner if kind == "run" else Follower, 0)
 
 
-def write(folder):
-    """A checkpoint with an alarm in it, then a journal with every kind of record."""
-    keeper = open_keeper(folder)
-    settings = load_config(monitor={"learn_for": 1000, "running": "sensor_00 > 1"}).settings()
+def write(keeper, settings):
+    """A checkpoint with two alarms in it, then a journal with every kind of record."""
     keeper.apply(Configured(settings), 0)
-    keeper.apply(received(PAYLOADS[:1300]), 0)
+    keeper.apply(received(PAYLOADS[:1500]), 0)
     keeper.apply(Received(START, [("sensors/door", b'{"open": 1}', 2, 7)]), 0)
     keeper.apply(Action(START, "acknowledge", "pump"), 0)
     keeper.checkpoint(0)
     for record in (
-        Configured(settings),
+        *([] if settings.model else [Configured(settings)]),  # a model would double the size
         NewSession(),
         Subscribed(["sensors/+"]),
-        received(PAYLOADS[1300:1320]),
+        received(PAYLOADS[1500:1520]),
         Tick(START + 60),
-        Action(START, "pause", "pump", "for the record"),
+        Action(START, "unshelve", "pump", "for the record"),
         Delivered(keeper.engine.outbox.events[0].id),
     ):
         keeper.apply(record, 0)
     keeper.commit(0)
     keeper.store.close()
+    with closing(sqlite3.connect(keeper.store.folder / "journal.sqlite")) as db:
+        db.executescript("DELETE FROM journal WHERE number = 1; VACUUM")  # the checkpoint has it
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_stored_state_directory_opens_and_carries_on(version, tmp_path, caplog):
-    folder = shutil.copytree(STORED / f"version-{version}", tmp_path / "state")
-    assert Monitor.from_snapshot(read_model(folder, "pump")).samples == 1320
-    keeper = open_keeper(folder)
+def assert_it_carries_on(keeper, caplog):
     engine = keeper.engine
-    assert not caplog.records
+    assert not [record for record in caplog.records if record.levelno > logging.INFO]
+    assert keeper.store.read_receipt().messages == engine.counts.messages == 1521
     assert sorted(engine.assets) == ["door", "pump"]
-    assert [action.action for action in engine.actions] == ["acknowledge", "pause"]
-    keeper.apply(received(PAYLOADS[1320:]), 0)
+    assert [action.action for action in engine.actions] == ["acknowledge", "unshelve"]
+    keeper.apply(received(PAYLOADS[1520:]), 0)
     keeper.store.close()
-    assert [event.event for event in engine.outbox.events] == ["cleared", "raised"]
+    assert [event.event for event in engine.outbox.events] == ["cleared", "raised"] * 2
     alarms = [(e.channels[0].name, e.acknowledged) for e in engine.asset("pump").ledger.episodes]
-    assert alarms == [("sensor_02", True), ("sensor_07", False)]
+    assert alarms == [("sensor_02", True), ("sensor_04", True), ("sensor_07", False)]
+
+
+@pytest.fixture(params=range(1, VERSION + 1))
+def stored(request, tmp_path):
+    return shutil.copytree(STORED / f"version-{request.param}", tmp_path / "stored")
+
+
+def test_a_learning_daemons_directory_opens_and_carries_on(stored, caplog):
+    assert Monitor.from_snapshot(read_model(stored / "run", "pump")).samples == 1520
+    assert_it_carries_on(open_keeper(stored / "run"), caplog)
+
+
+def test_a_followers_directory_opens_with_its_signed_model(stored, caplog):
+    config = load_config(state=str(stored / "follow"))
+    daemon = Following(config, [KEY.public_key()], "planes").daemon
+    assert daemon.health()["model"]["version"] == 1
+    assert_it_carries_on(daemon.keeper, caplog)
 
 
 if __name__ == "__main__":
-    (STORED / f"version-{VERSION}").mkdir(parents=True)  # never replaces one
-    write(STORED / f"version-{VERSION}")
+    (folder := STORED / f"version-{VERSION}").mkdir(parents=True)  # never replaces one
+    config = load_config(monitor={"learn_for": 1000, "running": "sensor_00 > 1"})
+    write(open_keeper(folder / "run"), config.settings())
+    model = release(Monitor.from_snapshot(read_model(folder / "run", "pump")))
+    write(open_keeper(folder / "follow", "follow"), load_config().settings(model))
