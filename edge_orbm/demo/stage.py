@@ -10,14 +10,14 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 import amqtt.broker
 
 from edge_orbm.broker import Broker
-from edge_orbm.daemon.control import NotRunning, ask
+from edge_orbm.daemon.store import Store
 from edge_orbm.errors import InputError
 from edge_orbm.ui.server import Server
 
@@ -33,26 +33,29 @@ def prepare(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (about.is_file() and about.read_bytes() == ABOUT.encode()):
         raise InputError(f"{folder} holds files that are not the demo's: give another --output")
-    with suppress(NotRunning):
-        ask(folder / "state", "status", timeout=5)
-        raise InputError(f"a daemon is running in {folder}: stop it, or give another --output")
     about.write_text(ABOUT)
-    if (folder / "state").exists():
-        shutil.rmtree(folder / "state")
+    with closing(Store(folder / "state")) as store:
+        try:
+            store.claim()
+        except InputError as error:
+            raise InputError(f"{error}: stop it, or give another --output") from None
+        shutil.rmtree(store.folder)
     (folder / "healthy").mkdir(exist_ok=True)
 
 
 def start_broker() -> Broker:
     """A broker on a free port, in a thread that ends with this process."""
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        address = f"{LOOPBACK}:{probe.getsockname()[1]}"
-    config = {
-        "listeners": {"default": {"bind": address}},
-        "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-    }
+    anyone = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it takes each goodbye for a fault
     loop = asyncio.new_event_loop()
-    loop.run_until_complete(amqtt.broker.Broker(config, loop).start())
+    with (
+        socket.socket() as reserved
+    ):  # bound until the broker is, so that nobody else gets the port
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind((LOOPBACK, 0))
+        address = f"{LOOPBACK}:{reserved.getsockname()[1]}"
+        config = {"listeners": {"default": {"bind": address}}, "plugins": anyone}
+        loop.run_until_complete(amqtt.broker.Broker(config, loop).start())
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return Broker(f"mqtt://{address}", protocol="3.1.1")
 

@@ -4,6 +4,7 @@ import shlex
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -19,7 +20,10 @@ pytest.importorskip("amqtt")
 def demo(folder, until, *options):
     """The running demo, what it has said up to the line with `until`, and its daemon's id."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*CLI, "demo", *options], cwd=folder, **pipes) as process:
+    # A shell starts its background jobs deaf to Ctrl-C, and their children inherit that.
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*CLI, "demo", *options]
+    with subprocess.Popen(command, cwd=folder, preexec_fn=hear, **pipes) as process:
         try:
             said = ""
             while until not in said:
@@ -37,9 +41,13 @@ def has_ended(pid):
 def test_it_tells_the_whole_story_even_after_a_run_that_was_killed(tmp_path, monkeypatch):
     with demo(tmp_path, "neurons", "--stay") as (_, said, daemon):
         url = re.search(r"http://\S+", said)[0]
-        assert b"plane-1" in build_opener(ProxyHandler({})).open(url).read()
-        second = cli("demo", cwd=tmp_path)
-        assert second.returncode == 1 and "a daemon is running" in second.stderr
+        wait_for(lambda: b"plane-1" in build_opener(ProxyHandler({})).open(url).read())
+        os.kill(daemon, signal.SIGSTOP)  # too busy to answer, yet its state must be left alone
+        try:
+            second = cli("demo", cwd=tmp_path)
+        finally:
+            os.kill(daemon, signal.SIGCONT)
+        assert second.returncode == 1 and "already running" in second.stderr
     wait_for(lambda: has_ended(daemon))
 
     done = cli("demo", cwd=tmp_path, stdin=subprocess.DEVNULL)
