@@ -2,16 +2,13 @@
 
 import json
 import os
-from importlib import import_module
-from pkgutil import walk_packages
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from cli_support import cli_without
-from edge_orbm import kernels
-from edge_orbm.kernels.cache import KernelCache
-from edge_orbm.models.warming import WARM_UPS
 from edge_orbm_bench.speed import peers, timing, workloads
 from support import cli
 
@@ -71,16 +68,25 @@ def test_bad_arguments_get_one_line(arguments):
     assert len(done.stderr.splitlines()) == 1
 
 
-def test_compile_reaches_every_kernel(monkeypatch):
-    names = [module.name for module in walk_packages(kernels.__path__, "edge_orbm.kernels.")]
-    things = [thing for name in names for thing in vars(import_module(name)).values()]
-    found = [thing for thing in things if isinstance(getattr(thing, "_cache", None), KernelCache)]
-    assert found
-    for kernel in found:  # forget what earlier tests have used
-        kernel._reset_overloads()
-    for warm_up in WARM_UPS.values():
-        warm_up()
-    assert [kernel for kernel in found if not kernel.signatures] == []
+UNCOMPILED = """
+from importlib import import_module
+from pkgutil import walk_packages
+from edge_orbm import kernels
+from edge_orbm.cli import main
+from edge_orbm.kernels.cache import KernelCache
+
+names = [module.name for module in walk_packages(kernels.__path__, "edge_orbm.kernels.")]
+things = [thing for name in names for thing in vars(import_module(name)).values()]
+found = [thing for thing in things if isinstance(getattr(thing, "_cache", None), KernelCache)]
+main(["compile"], standalone_mode=False)
+left = [kernel for kernel in found if not kernel.signatures]
+assert found and not left, left
+"""
+
+
+def test_compile_reaches_every_kernel():
+    """In a process of its own, where no other test has used one."""
+    subprocess.run([sys.executable, "-c", UNCOMPILED], check=True)
 
 
 def test_compile_says_what_it_does_and_where(tmp_path):

@@ -156,10 +156,9 @@ def test_a_pseudo_terminal_with_noise_and_an_unplugged_cable(send, tmp_path):
         bridge = subprocess.Popen(command, stdout=stdout, stderr=stderr)
     try:
         wait_for(lambda: "reading" in log.read_text())
-        send(0, 20, to=cable.device)
-        os.write(cable.device, np.random.default_rng(0).bytes(500))
-        send(20, 20, to=cable.device)
-        os.write(cable.device, send(40, 1)[:12])
+        # In one write: after a pause of seconds, the bridge would rightly take time from arrival.
+        noise = np.random.default_rng(0).bytes(500)
+        os.write(cable.device, send(0, 20) + noise + send(20, 20) + send(40, 1)[:12])
         wait_for(lambda: out.read_text().count("\n") == 41)
         cable.unplug()
         wait_for(lambda: "waiting for it to come back" in log.read_text())

@@ -50,6 +50,13 @@ def gateway(tmp_path_factory):
         client.close()
 
 
+def press(page, button, answer):
+    """Wait for the page that answers, since the old one also refreshes and can show the effect."""
+    button.click()
+    expect(page.get_by_role("alert")).to_contain_text(answer)
+    page.wait_for_load_state()
+
+
 def test_from_the_overview_to_an_alarm_and_through_its_buttons(gateway, page):
     gateway.show("!healthy", 600, 700)
     gateway.show(HOSTILE, 600, 700)
@@ -64,13 +71,14 @@ def test_from_the_overview_to_an_alarm_and_through_its_buttons(gateway, page):
     worst.click()
 
     expect(page.locator("h1")).to_have_text(f"{HOSTILE} Alarm")
+    page.wait_for_load_state()  # sizes mean nothing before the style sheets are in
     expect(page.locator(".charts figcaption b").first).to_have_text(HOSTILE)
     for line in ("score", "neurons", "measured", "expected"):
         assert page.locator(f"path.{line}").first.bounding_box()["width"] > 100
     expect(page.locator("#history tbody tr")).to_contain_text("Open")
     assert fits_a_phone(page)
 
-    page.get_by_role("button", name="Acknowledge").click()
+    press(page, page.get_by_role("button", name="Acknowledge"), "Acknowledged.")
     expect(page.locator(".masthead")).to_contain_text("Acknowledged")
     expect(page.get_by_role("button", name="Acknowledge")).to_be_disabled()
 
@@ -79,16 +87,16 @@ def test_from_the_overview_to_an_alarm_and_through_its_buttons(gateway, page):
     page.locator("#shelve input").fill("new <plug>")
     gateway.show(HOSTILE, 850, 900)  # the page moves on under the open question
     expect(page.locator(".tiles")).to_contain_text("300")
-    page.locator("#shelve").get_by_role("button", name="Shelve").click()
+    press(page, page.locator("#shelve").get_by_role("button", name="Shelve"), "Shelved:")
     expect(page.locator(".masthead")).to_contain_text("Shelved until")
     until = gateway.daemon.ask("asset", asset=HOSTILE)["shelved_until"]
     assert until == pytest.approx(time.time() + 8 * 3600, abs=600)
-    page.get_by_role("button", name="Unshelve").click()
+    press(page, page.get_by_role("button", name="Unshelve"), "raise alarms again")
 
     page.get_by_role("button", name="Accept…").click()
     page.locator("#accept").get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Accept…").click()
-    page.get_by_role("button", name="Accept as normal").click()
+    press(page, page.get_by_role("button", name="Accept as normal"), "Accepted:")
     expect(page.locator("#history")).to_contain_text("Ended by accept")
     expect(page.get_by_text("When the latest alarm was raised")).to_be_visible()
 
@@ -115,13 +123,13 @@ def test_a_refusal_is_shown(gateway, page):
     gateway.daemon.ask("pause", asset="paused")
     page.goto(f"{gateway.url}asset?name=paused")
     page.get_by_role("button", name="Accept…").click()
-    page.get_by_role("button", name="Accept as normal").click()
-    expect(page.get_by_role("alert")).to_contain_text("its learning is paused")
+    press(page, page.get_by_role("button", name="Accept as normal"), "its learning is paused")
 
 
 def test_it_says_when_it_has_lost_the_daemon_and_resumes(gateway, page):
     gateway.show("steady", 600, 700)
     page.goto(f"{gateway.url}asset?name=steady")
+    expect(page.locator("h1")).to_contain_text("steady")
     gateway.daemon.stop()
     try:
         expect(page.get_by_role("status")).to_contain_text("Lost the daemon")
@@ -186,10 +194,16 @@ def test_a_page_on_another_port_can_neither_read_it_nor_press_a_button(gateway, 
 def test_a_hundred_assets_come_worst_first_in_one_request(gateway, page):
     for number in range(100):
         gateway.send(f"fleet-{number}", 700, 850 if number % 40 == 39 else 750)
-    wait_for(lambda: gateway.daemon.samples("fleet-99"))
+    wait_for(lambda: gateway.daemon.samples("fleet-99") == 50)
     gateway.daemon.ask("acknowledge", asset="fleet-39")
     page.goto(gateway.url)
-    names = page.locator(".assets a > b", has_text="fleet-").all_text_contents()
-    assert len(names) == 100
-    assert names[:5] == ["fleet-79", "fleet-39", "fleet-0", "fleet-1", "fleet-2"]
+    names = page.locator(".assets a > b", has_text="fleet-")
+    expect(names).to_have_count(100)
+    assert names.all_text_contents()[:5] == [
+        "fleet-79",
+        "fleet-39",
+        "fleet-0",
+        "fleet-1",
+        "fleet-2",
+    ]
     assert {url for url in page.requested if "/static/" not in url} == {gateway.url}
