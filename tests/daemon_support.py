@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.control import NotRunning, ask
 from edge_orbm.daemon.engine import Engine
+from edge_orbm.daemon.keeper import Keeper
 from edge_orbm.daemon.learner import Learner
 from edge_orbm.daemon.records import Configured, Received
+from edge_orbm.daemon.store import Store
 from edge_orbm_bench.rig import START
 from support import CLI, wait_for
 
@@ -79,6 +81,12 @@ def new_engine(model=None, **monitor):
     engine = Engine(Learner, "test")
     engine.apply(Configured(load_config(monitor=monitor).settings(model)))
     return engine
+
+
+def open_keeper(folder, scorers=Learner, kind="run"):
+    store = Store(folder)
+    store.claim(kind)
+    return Keeper(store, scorers, 0)
 
 
 def received(payloads, asset="pump", now=START):

@@ -48,7 +48,7 @@ class Disk(Store):
         self.origin, self.full, self.reliable = "simulated", False, False
         self.journal: dict[int, bytes] = {}
         self.files: dict[int, bytes] = {}
-        self._dice, self._receipt = dice, Receipt()
+        self._dice, self.receipt = dice, Receipt()
 
     def batches(self, after: int) -> Iterator[tuple[int, bytes]]:
         return iter(sorted(entry for entry in self.journal.items() if entry[0] > after))
@@ -57,11 +57,11 @@ class Disk(Store):
         self._write(self.journal, number, data)
 
     def read_receipt(self) -> Receipt:
-        return self._receipt
+        return self.receipt
 
     def write_receipt(self, receipt: Receipt) -> None:
         if self._dice.random() < 0.8:
-            self._receipt = receipt
+            self.receipt = receipt
 
     def condemn_journal(self) -> None:
         raise BrokenPromise("a sound journal was called corrupt")

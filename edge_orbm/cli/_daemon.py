@@ -4,11 +4,14 @@ import functools
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edge_orbm.cli._broker import Command, broker_settings
+
+if TYPE_CHECKING:
+    from edge_orbm.daemon.config import Config
 
 Options = dict[str, dict[str, Any]]  # by configuration key
 
@@ -74,6 +77,20 @@ def gateway_options(command: Command) -> Command:
 def config_options(command: Command) -> Command:
     """`gateway_options`, and those of learning."""
     return gateway_options(_add(_MONITOR | _INITIAL, command))
+
+
+def check_learning(config: "Config") -> bytes | None:
+    """Refuse settings that no monitor could use. Returns the initial model, if there is one."""
+    from edge_orbm.daemon.learner import Learner, open_monitor
+    from edge_orbm.daemon.stored import read_model
+
+    for wishes in (config.monitor, *config.assets.values()):
+        Learner.check(wishes)
+    if not config.initial:
+        return None
+    model = read_model(Path(config.initial)).to_bytes()
+    open_monitor(model, config.initial)
+    return model
 
 
 def log_to_stderr() -> None:

@@ -11,11 +11,11 @@ ACTIONS = {
     "acknowledge": "Mark an asset's alarms as seen.",
     "shelve": "Raise no alarm on an asset for a time, such as 2h.",
     "unshelve": "End a shelving early.",
-    "pause": "Stop learning. Scoring goes on.",
+    "pause": "Stop learning, and go on scoring.",
     "resume": "Learn again after a pause.",
     "accept": "Take the asset's present behaviour as its new normal.",
     "relearn": "Start an asset's learning period again, from nothing.",
-    "rollback": "Go back to an asset's model in a checkpoint, by default the latest.",
+    "rollback": "Restore an asset's model from the latest or a given checkpoint.",
     "retire": "Forget an asset that is gone, and its model.",
 }
 
@@ -73,12 +73,20 @@ def _remarks(report: dict[str, Any]) -> str:
     return "; ".join(filter(None, remarks))
 
 
+def _detail(action: dict[str, Any]) -> str:
+    if "seconds" in action:
+        return f"until {_when(action['time'] + action['seconds'])}"
+    return f"to checkpoint {action['checkpoint']}" if "checkpoint" in action else ""
+
+
 @_subcommand
 def status(**options: Any) -> None:
     """Show the gateway's health and each asset's state."""
     answer = _ask("status", **options)
     health = answer["health"]
     health["unused"] = ", ".join(f"{n} {why}" for why, n in health["unused"].items() if n)
+    if model := health.get("model"):
+        health["model"] = "version {version} of {group}, a {kind}".format_map(model)
     print_table([], [(key.replace("_", " "), value) for key, value in health.items() if value])
     click.echo()
     rows = [
@@ -108,9 +116,11 @@ def alarms(**options: Any) -> None:
 @_subcommand
 def actions(**options: Any) -> None:
     """List what operators have done."""
-    done = _ask("actions", **options)
-    rows = [(_when(a["time"]), a["action"], a["asset"], a.get("note", "")) for a in done]
-    print_table(["time", "action", "asset", "note"], rows)
+    rows = [
+        (_when(done["time"]), done["action"], done["asset"], _detail(done), done.get("note", ""))
+        for done in _ask("actions", **options)
+    ]
+    print_table(["time", "action", "asset", "", "note"], rows)
 
 
 @_subcommand

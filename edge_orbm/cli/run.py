@@ -1,11 +1,10 @@
 import gc
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from edge_orbm.cli._daemon import config_options, log_to_stderr
+from edge_orbm.cli._daemon import check_learning, config_options, log_to_stderr
 
 if TYPE_CHECKING:
     from edge_orbm.daemon.config import Config
@@ -27,16 +26,11 @@ def command(config: "Config") -> None:
     # Numba imports SciPy if it can, which no kernel needs and which takes 25 MB.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     gc.disable()  # imports make no garbage, and looking for it is a good part of their time
-    from edge_orbm.daemon.learner import Learner, open_monitor
+    from edge_orbm.daemon.learner import Learner
     from edge_orbm.daemon.runner import Daemon
-    from edge_orbm.daemon.stored import read_model
     from edge_orbm.models.monitor import Monitor
 
-    model = read_model(Path(config.initial)).to_bytes() if config.initial else None
-    if model:
-        open_monitor(model, str(config.initial))
-    for wishes in (config.monitor, *config.assets.values()):
-        Learner.check(wishes)
+    model = check_learning(config)
     Monitor.warm_up()
     gc.freeze()
     gc.enable()

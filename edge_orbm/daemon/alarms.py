@@ -1,12 +1,11 @@
-"""Alarm episodes, their events, and the outbox in which events wait for the broker."""
+"""Alarm events, and the outbox in which they wait for the broker."""
 
 import hashlib
 import logging
 from collections import deque
-from typing import Literal, Self
+from typing import Literal
 
 import msgspec
-from msgspec.structs import astuple
 
 from edge_orbm.verdict import Evidence
 
@@ -26,29 +25,6 @@ class Event(msgspec.Struct, omit_defaults=True):
     channels: list[Evidence]
     episode: str
     reason: str | None = None  # the operator's action that cleared it
-
-
-class Episode(msgspec.Struct):
-    """One alarm, as the history shows it."""
-
-    id: str
-    asset: str
-    raised: float
-    score: float
-    channels: list[Evidence]
-    cleared: float | None = None
-    reason: str | None = None
-    acknowledged: bool = False
-
-    def pack(self) -> bytes:
-        """A quarter of the memory that its objects take."""
-        id, asset, raised, score, channels, *rest = astuple(self)
-        return msgspec.msgpack.encode(([id, asset, raised, score], [*map(astuple, channels)], rest))
-
-    @classmethod
-    def unpack(cls, data: bytes) -> Self:
-        (id, asset, raised, score), channels, rest = msgspec.msgpack.decode(data)
-        return cls(id, asset, raised, score, [Evidence(*each) for each in channels], *rest)
 
 
 class Outbox:

@@ -4,55 +4,21 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_orbm.daemon.alarms import Episode, Event, Outbox
-from edge_orbm.daemon.records import Action
+from edge_orbm.daemon.alarms import Event, Outbox
+from edge_orbm.daemon.ledger import Episode, Ledger
+from edge_orbm.daemon.records import Action, Verb
 from edge_orbm.daemon.scorer import Scorer
-from edge_orbm.errors import InputError
 from edge_orbm.ingest.rows import Rows
 
-EPISODES_KEPT = 50
 CHANNELS_BLAMED = 3
 # A gap or an `off` spell resets the scorer but repairs nothing. An open alarm outlasts it, and
 # clears only after this many healthy rows in a row.
 PROOF_ROWS = 30
 
 log = logging.getLogger(__name__)
-
-
-class Ledger(msgspec.Struct):
-    """What is durable about an asset, besides its scorer."""
-
-    name: str
-    channels: tuple[str, ...] = ()  # all that it has sent, whether or not the scorer takes them
-    samples: int = 0
-    time: float = 0.0  # of the latest row
-    events: int = 0
-    latest: Episode | None = None
-    earlier: list[bytes] = []  # packed episodes
-    unproven: int = 0  # healthy rows still needed to clear an interrupted alarm
-    shelf: tuple[float, float] | None = None  # from and until, by the gateway's clock
-
-    @property
-    def episodes(self) -> list[Episode]:
-        """Oldest first."""
-        return [*map(Episode.unpack, self.earlier), self.latest] if self.latest else []
-
-    def begin(self, episode: Episode) -> None:
-        if self.latest:
-            self.earlier.append(self.latest.pack())
-            del self.earlier[: 1 - EPISODES_KEPT]
-        self.latest = episode
-
-    def acknowledge(self) -> None:
-        if not (episodes := self.episodes):
-            raise InputError("it has had no alarm")
-        for episode in episodes:
-            episode.acknowledged = True
-        self.earlier = [episode.pack() for episode in episodes[:-1]]
 
 
 class Asset:
@@ -129,6 +95,12 @@ class Asset:
         # A clock that is set back must not stretch a shelf for years.
         if (shelf := self.ledger.shelf) and not shelf[0] - 3600 <= now < shelf[1]:
             self._unshelve()
+
+    def refusal(self, verb: Verb) -> str | None:
+        """Why an operator cannot do this now."""
+        if verb == "acknowledge":
+            return None if self.ledger.latest else "it has had no alarm"
+        return None if verb in ("shelve", "unshelve", "retire") else self.scorer.refusal(verb)
 
     def act(self, action: Action) -> None:
         match action.action:

@@ -63,6 +63,7 @@ class Desk:
         keeper, clock = self._keeper, time.monotonic()
         name = self._engine.asset(request.asset).ledger.name
         action = Action(time.time(), verb, name, request.note, request.seconds)
+        self._engine.check(action)  # before a checkpoint moves the point that a rollback returns to
         if verb == "shelve" and not 0 < (request.seconds or 0) <= LONGEST_SHELF_DAYS * 86_400:
             raise InputError(f"say for how long to shelve, up to {LONGEST_SHELF_DAYS} days")
         if verb == "rollback":

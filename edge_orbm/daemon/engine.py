@@ -8,8 +8,9 @@ import msgspec
 
 from edge_orbm.daemon import records
 from edge_orbm.daemon.alarms import Event, Outbox
-from edge_orbm.daemon.asset import Asset, Ledger
+from edge_orbm.daemon.asset import Asset
 from edge_orbm.daemon.deliveries import Deliveries, Saved
+from edge_orbm.daemon.ledger import Ledger
 from edge_orbm.daemon.records import DUPLICATE, RETAINED, Action, Message, Record
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.settings import Settings
@@ -89,6 +90,11 @@ class Engine:
         if not self.assets:
             raise InputError("no asset has sent data yet")
         raise InputError(f"{cause}: the assets are {sorted(self.assets)!r:.500}")
+
+    def check(self, action: Action) -> None:
+        """Raise the `InputError` with which `apply` would refuse it."""
+        if refusal := self.asset(action.asset).refusal(action.action):
+            raise InputError(f"cannot {action.action} {action.asset!r}: {refusal}")
 
     def report(self, name: str, now: float) -> dict[str, Any]:
         """An asset's state. Silence shows here and changes nothing, so downtime leaves no mark."""
@@ -184,7 +190,8 @@ class Engine:
         self.changes.append((asset.ledger.name, asset.report()))
 
     def _act(self, action: Action) -> None:
-        asset = self.asset(action.asset)
+        self.check(action)
+        asset = self.assets[action.asset]
         if action.action == "retire":
             asset.end_alarm("retire")
             del self.assets[action.asset]
@@ -196,12 +203,10 @@ class Engine:
             asset.scorer = scorer
             asset.resync()
         else:
-            try:
-                asset.act(action)
-            except InputError as error:
-                raise InputError(f"cannot {action.action} {action.asset!r}: {error}") from None
+            asset.act(action)
         self.actions.append(msgspec.structs.replace(action, scorer=None))
-        log.info("Operator: %s %r %r", action.action, action.asset, action.note)
+        note = action.note and f": {action.note!r}"
+        log.info("Operator: %s %r%s", action.action, action.asset, note)
 
     def _configure(self, settings: Settings) -> None:
         self.settings = settings

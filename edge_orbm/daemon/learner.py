@@ -147,18 +147,21 @@ class Learner:
             facts["problem"] = f"the condition {self._wishes.running!r} names none of its channels"
         return facts
 
+    def refusal(self, action: str) -> str | None:
+        if action == "accept" and not self._period.over:
+            return "it is still in its learning period"
+        if action == "accept" and self._monitor.paused:
+            return "its learning is paused: resume it first"
+        return None
+
     def act(self, action: str, channels: Sequence[str]) -> None:
         if action == "relearn":
             self._monitor = self.create(channels, self._wishes, None)._monitor
             self._period = Period()
-        elif action != "accept":
-            self._monitor.paused = action == "pause"
-        elif not self._period.over:
-            raise InputError("it is still in its learning period")
-        elif self._monitor.paused:
-            raise InputError("its learning is paused: resume it first")
-        else:
+        elif action == "accept":
             self._monitor.accept()
+        else:
+            self._monitor.paused = action == "pause"
 
     def _progress(self) -> float:
         if self._period.over:

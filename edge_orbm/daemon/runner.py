@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.json import encode
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from edge_orbm.broker import V5, Session
 from edge_orbm.daemon import control
@@ -56,8 +56,7 @@ class Daemon:
         self.process = Process()
         self.facts: dict[str, Any] = {}  # further fields for the health topic
         self._config, self._listeners = config, listeners or {}
-        config.broker.login()  # a wrong path is an error now, and not a reason to try again
-        config.broker.tls()
+        config.broker.check()  # a wrong path is an error now, and not a reason to try again
         store = Store(Path(config.state))
         store.claim(kind)
         self.keeper = Keeper(store, scorers, time.monotonic())
@@ -77,10 +76,10 @@ class Daemon:
 
     def configure(self, model: bytes | None) -> None:
         """Bring the engine to the configuration, with this model for its scorers."""
-        settings = self._config.settings(model)
-        if settings != self.engine.settings:
-            if self.engine.assets:
-                log.warning("The settings have changed; every asset keeps what it has learned")
+        settings, present = self._config.settings(model), self.engine.settings
+        if self.engine.assets and self._config.settings() != replace(present, model=None):
+            log.warning("The settings have changed; every asset keeps what it has learned")
+        if settings != present:
             self.keeper.apply(Configured(settings), time.monotonic())
 
     def run(self) -> None:

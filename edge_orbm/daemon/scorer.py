@@ -53,5 +53,8 @@ class Scorer(Protocol):
     def facts(self) -> dict[str, Any]:
         """Further fields for the state topic, such as `neurons`."""
 
+    def refusal(self, action: str) -> str | None:
+        """Why it cannot pause, resume, accept, relearn or be rolled back now."""
+
     def act(self, action: str, channels: Sequence[str]) -> None:
-        """Pause, resume, accept or relearn (on the asset's `channels`), or raise `InputError`."""
+        """Pause, resume, accept or relearn (on the asset's `channels`)."""

@@ -41,6 +41,8 @@ class Store:
 
     def claim(self, kind: str = "run") -> None:
         """Become the directory's only writer, creating it if need be."""
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file, and the state needs a directory")
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         try:
             self.require(kind)

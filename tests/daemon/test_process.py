@@ -101,6 +101,7 @@ def test_it_waits_for_the_broker_and_outlives_a_restart(tmp_path):
             daemon.wait_for_samples(1507)
             send(broker, PAYLOADS[1507:])
             daemon.wait_for_samples(3000)
+            assert daemon.ask("status")["health"]["missed"] == 0
         (tmp_path / "mosquitto.db").unlink()  # and now one that has forgotten everything
         with broker:
             client = Client(broker)
@@ -148,6 +149,7 @@ def test_ctl(broker, client, tmp_path):
         assert "no daemon is running" in ctl("status").stderr
         daemon.start()
         assert "learned 0%" in ctl("status").stdout
+        assert "learning period" in ctl("accept", "pump").stderr  # and moves no checkpoint
         assert json.loads(ctl("rollback", "pump", "--json").stdout)["progress"] == 1
         assert "no asset 'fan'" in ctl("pause", "fan").stderr
         done = [line.split()[2] for line in ctl("actions").stdout.splitlines()[1:]]

@@ -7,12 +7,10 @@ import msgspec
 import pytest
 import zstandard
 
-from daemon_support import received
+from daemon_support import open_keeper, received
 from edge_orbm import InputError
 from edge_orbm.daemon import keeper as keeping
 from edge_orbm.daemon.config import load_config
-from edge_orbm.daemon.keeper import Keeper
-from edge_orbm.daemon.learner import Learner
 from edge_orbm.daemon.records import Configured, Received, Tick
 from edge_orbm.daemon.store import RECENT_KEPT, Store
 from edge_orbm.daemon.stored import read_model
@@ -22,16 +20,10 @@ from edge_orbm_bench.rig import START, flat, readings
 PAYLOADS = flat(readings(900, 4))
 
 
-def reopen(folder):
-    store = Store(folder)
-    store.claim()
-    return Keeper(store, Learner, 0)
-
-
 @pytest.fixture
 def keeper(tmp_path):
     """Two checkpoints, and a journal after them."""
-    keeper = reopen(tmp_path / "live")
+    keeper = open_keeper(tmp_path / "live")
     keeper.apply(Configured(load_config(monitor={"learn_for": 500}).settings()), 0)
     for at in (0, 300, 600):
         if at:
@@ -79,7 +71,7 @@ def test_a_model_is_read_after_a_kill_without_changing_anything(keeper, killed):
 def test_a_corrupt_checkpoint_is_kept_and_costs_nothing(damage, keeper, killed, caplog):
     newest = max(killed.glob("checkpoint-*"))
     newest.write_bytes(damaged := damage(newest.read_bytes()))
-    again = reopen(killed)
+    again = open_keeper(killed)
     assert model(again) == model(keeper)
     assert (again.engine.counts.damaged, again.engine.counts.lost) == (1, 0)
     assert [path.read_bytes() for path in killed.glob("*.corrupt")] == [damaged]
@@ -89,13 +81,13 @@ def test_a_corrupt_checkpoint_is_kept_and_costs_nothing(damage, keeper, killed, 
 def test_a_corrupt_journal_is_kept_and_replaced(killed, caplog):
     for path in killed.glob("journal*"):
         path.write_bytes(b"rubbish" * 1000)
-    again = reopen(killed)
+    again = open_keeper(killed)
     assert "journal is corrupt" in caplog.text
     assert list(killed.glob("journal*.corrupt"))
     again.apply(received(PAYLOADS[600:]), 0)
     again.commit(0)
     again.store.close()
-    assert reopen(killed).engine.asset("pump").ledger.samples == 900
+    assert open_keeper(killed).engine.asset("pump").ledger.samples == 900
 
 
 def drop_the_last_entry(path):
@@ -115,7 +107,7 @@ def drop_the_last_entry(path):
 def test_a_loss_that_sqlite_does_not_notice_is_said_and_counted_once(damage, killed, caplog):
     damage(killed / "journal.sqlite-wal")
     for _ in range(2):
-        again = reopen(killed)
+        again = open_keeper(killed)
         again.store.close()
         counts = again.engine.counts
         assert (counts.messages, counts.lost, counts.damaged) == (600, 300, 1)
@@ -126,7 +118,7 @@ def test_a_loss_that_sqlite_does_not_notice_is_said_and_counted_once(damage, kil
 @pytest.mark.parametrize("content", [b"", b"rubbish" * 100])
 def test_a_damaged_receipt_costs_nothing_and_is_mended(content, keeper, killed):
     (killed / "receipt").write_bytes(content)
-    again = reopen(killed)
+    again = open_keeper(killed)
     assert (model(again), again.engine.counts.damaged) == (model(keeper), 0)
     again.checkpoint(0)
     assert again.store.read_receipt().messages == 900
@@ -155,21 +147,21 @@ def patch(old, new):
 def test_damage_to_the_journal_is_said_and_does_not_last(damage, keeper, caplog):
     keeper.store.close()
     damage(keeper.store.folder / "journal.sqlite")
-    again = reopen(keeper.store.folder)
+    again = open_keeper(keeper.store.folder)
     for save in (again.checkpoint, again.commit):
         again.apply(received([b'{"open": 1}'], "door"), 0)
         save(0)
     again.store.close()
     assert again.problem is None
     assert logging.ERROR in [record.levelno for record in caplog.records]
-    assert reopen(keeper.store.folder).engine.checkpoint() == again.engine.checkpoint()
+    assert open_keeper(keeper.store.folder).engine.checkpoint() == again.engine.checkpoint()
 
 
 def test_a_newer_format_is_refused_and_left_alone(killed):
     newest = max(killed.glob("checkpoint-*"))
     newest.write_bytes(zstandard.compress(msgspec.msgpack.encode((99, {}))))
     with pytest.raises(InputError, match="version 99"):
-        reopen(killed)
+        open_keeper(killed)
     assert newest.exists()
 
 

@@ -11,13 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from daemon_support import received
+from daemon_support import open_keeper, received
 from edge_orbm import Monitor
 from edge_orbm.daemon.config import load_config
 from edge_orbm.daemon.fleet.follower import Follower
 from edge_orbm.daemon.fleet.rollout import Following
-from edge_orbm.daemon.keeper import Keeper
-from edge_orbm.daemon.learner import Learner
 from edge_orbm.daemon.records import (
     VERSION,
     Action,
@@ -28,7 +26,6 @@ from edge_orbm.daemon.records import (
     Subscribed,
     Tick,
 )
-from edge_orbm.daemon.store import Store
 from edge_orbm.daemon.stored import read_model
 from edge_orbm_bench.rig import START, flat, readings
 from fleet_support import KEY, release
@@ -40,12 +37,6 @@ ROWS[1100:1150, 2] += 40
 ROWS[1300:1350, 4] += 40
 ROWS[1700:, 7] += 40
 PAYLOADS = flat(ROWS)
-
-
-def open_keeper(folder, kind="run"):
-    store = Store(folder)
-    store.claim(kind)
-    return Keeper(store, Learner if kind == "run" else Follower, 0)
 
 
 def write(keeper, settings):
@@ -106,4 +97,4 @@ if __name__ == "__main__":
     config = load_config(monitor={"learn_for": 1000, "running": "sensor_00 > 1"})
     write(open_keeper(folder / "run"), config.settings())
     model = release(Monitor.from_snapshot(read_model(folder / "run", "pump")))
-    write(open_keeper(folder / "follow", "follow"), load_config().settings(model))
+    write(open_keeper(folder / "follow", Follower, "follow"), load_config().settings(model))

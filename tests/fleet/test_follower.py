@@ -110,5 +110,6 @@ def test_an_operator_can_acknowledge_but_not_teach():
     feed(engine, 0, 900)
     engine.apply(Action(0, "acknowledge", "pump"))
     assert engine.asset("pump").report()["acknowledged"]
-    with pytest.raises(InputError, match="does not learn"):
-        engine.apply(Action(0, "accept", "pump"))
+    for verb in ("accept", "rollback"):
+        with pytest.raises(InputError, match="does not learn"):
+            engine.apply(Action(0, verb, "pump", scorer=engine.asset("pump").scorer.dump()))

@@ -96,7 +96,8 @@ def test_a_swap_in_mid_stream_drops_no_row_and_outlives_a_kill(broker, client, k
         wait_for(lambda: client.latest("orbm/asset/pump/state").get("state") == "alarm")
         assert client.latest("orbm/asset/pump/state")["model"] == follower.version() == 2
         assert "Refused a model" in follower.log
-        assert "not newer" in succeed("ctl", "--state", follower.state, "status")
+        status = succeed("ctl", "--state", follower.state, "status")
+        assert "not newer" in status and "version 2 of planes" in status
         assert follower.stop() == 0
 
     broker.stop()

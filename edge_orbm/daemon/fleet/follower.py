@@ -155,8 +155,11 @@ class Follower:
             facts["problem"] = "it sends none of the model's channels"
         return facts
 
+    def refusal(self, action: str) -> str:
+        return "a follower does not learn, and runs only what is published"
+
     def act(self, action: str, channels: Sequence[str]) -> None:
-        raise InputError("a follower does not learn")
+        raise InputError(self.refusal(action))
 
     @property
     def _version(self) -> int | None:
