@@ -55,12 +55,6 @@ def _vote(cells: Iterable[str]) -> str | None:
     return max(".,", key=votes.count) if votes else None
 
 
-def _column_mark(cells: pl.Series) -> str | None:
-    marked = cells.filter(cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$"))
-    undecided = marked.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
-    return _vote(marked.filter(~undecided).head(20))
-
-
 class Numbers:
     """Reads the columns of one file, which has one decimal mark."""
 
@@ -70,9 +64,13 @@ class Numbers:
 
     def find_mark(self, frame: pl.DataFrame) -> None:
         """Settle the mark by most of `frame`'s columns: a time or a version may have the other."""
-        if self.mark:
+        if self.mark or pl.String not in frame.dtypes:
             return
-        votes = [_column_mark(column) for column in frame if column.dtype == pl.String]
+        cells = pl.col(pl.String)
+        marked = cells.str.contains(r"^[^:/a-df-zA-DF-Z]*\d[.,]\d[^:/]*$")
+        undecided = cells.str.contains(r"^\s*[-+]?[1-9]\d?\d?[.,]\d\d\d\s*$")
+        telling = frame.select(cells.filter(marked & ~undecided).head(5).implode()).row(0)
+        votes = list(map(_vote, telling))
         if votes.count(".") != votes.count(","):
             self.mark = max(".,", key=votes.count)
 

@@ -133,7 +133,8 @@ def _has_points_in_numbers(frame: pl.DataFrame, block: bytes) -> bool:
 
 def _if_complete(frame: pl.DataFrame, block: bytes, separator: str) -> pl.DataFrame | None:
     """`frame` without its blank rows, or None if Polars filled a short line up with nulls."""
-    if not _is_empty(frame.to_series(-1)).any():
+    last = frame.to_series(-1)
+    if not (_is_empty(last).any() if last.dtype == pl.String else last.has_nulls()):
         return frame
     if count(block, separator.encode()) != frame.height * (frame.width - 1):
         return None

@@ -96,7 +96,9 @@ def _rest_of_cell(readline: Callable[[], AnyStr], quote: AnyStr) -> Iterator[Any
 
 def count(block: bytes, byte: bytes) -> int:
     """Several times as quick as `bytes.count`, and other threads run meanwhile."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
+    codes, step = np.frombuffer(block, np.uint8), 1 << 20  # a step's work stays in the cache
+    parts = (codes[at : at + step] for at in range(0, len(codes), step))
+    return sum(int(np.count_nonzero(part == ord(byte))) for part in parts)
 
 
 def _check_length(line: Sized) -> None:
