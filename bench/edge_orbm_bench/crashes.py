@@ -59,8 +59,8 @@ class Disk(Store):
     def read_receipt(self) -> Receipt:
         return self.receipt
 
-    def write_receipt(self, receipt: Receipt) -> None:
-        if self._dice.random() < 0.8:
+    def write_receipt(self, receipt: Receipt, flush: bool) -> None:
+        if flush or self._dice.random() < 0.5:
             self.receipt = receipt
 
     def condemn_journal(self) -> None:

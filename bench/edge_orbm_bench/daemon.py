@@ -3,9 +3,9 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 
 import msgspec
@@ -62,12 +62,8 @@ def measure(folder: Path, messages: int, say: Callable[[str], None]) -> list[Res
         peer = min(_import_river() for _ in range(3)) if has_peer else None
         met = None if peer is None else ours < peer
         results.append(Result("Start to first row", "s", ours, peer, "import river.anomaly", met))
-    say("A day of writes")
-    written = _written_in_a_day(next(states))
-    return [
-        *results,
-        Result("Writes, 32 channels at 1 Hz", "MB a day", written, None, "250", written <= 250),
-    ]
+    say("Writes to the disk")
+    return [*results, *_writes(folder)]
 
 
 def _publish(broker: Broker, messages: Iterable[tuple[str, bytes]], qos: int) -> None:
@@ -138,18 +134,29 @@ def _import_river() -> float:
         return time.monotonic() - began
 
 
-def _written_in_a_day(state: Path) -> float:
-    """The daemon's own keeper and store on a quickened clock, with readings of 17 digits."""
-    payloads = rig.flat(rig.readings(86_400, 32) / 7)
-    store = Store(state)
+def _writes(folder: Path) -> Iterator[Result]:
+    """For one asset of 32 channels at 1 Hz, with readings of 17 digits."""
+    rows = rig.readings(86_400, 32) / 7
+    whole = ([("sensors/a", payload)] for payload in rig.flat(rows))
+    apart = ([(f"sensors/a/{n}", b"%r" % x) for n, x in enumerate(r.tolist())] for r in rows)
+    bare = {"topic": "sensors/{asset}/{channel}", "format": "bare"}
+    for each, given, seconds in ("row", {}, whole), ("reading", bare, apart):
+        daily = _written(folder / each, given, seconds) / 1e6
+        yield Result(f"Writes, a message a {each}", "MB a day", daily, None, "250", daily <= 250)
+
+
+def _written(state: Path, given: dict[str, str], seconds: Iterable[list[tuple[str, bytes]]]) -> int:
+    """Bytes, by the daemon's own keeper and store on a quickened clock, as under MQTT 5."""
+    store, ids = Store(state), cycle(range(1, 65_536))
     store.claim()
     before = rig.proc("self", "io", "write_bytes")
     keeper = Keeper(store, Learner, 0)
-    keeper.apply(Configured(load_config().settings()), 0)
-    for second, payload in enumerate(payloads):
-        message = ("sensors/a", payload, 2, second % 65_535 + 1)
-        keeper.apply(Received(rig.START + second, [message]), second)
-        keeper.apply(Tick(rig.START + second + 0.5), second + 0.5)
-        keeper.settle(second + 0.99)
+    keeper.connected(True, True, 0)
+    keeper.apply(Configured(load_config(input=[given]).settings()), 0)
+    for second, messages in enumerate(seconds):
+        keeper.apply(Received(rig.START + second, [(*m, 2, next(ids)) for m in messages]), second)
+        keeper.apply(Tick(rig.START + second), second)
+        keeper.settle(second)
+        keeper.settle(second + 0.5)
     store.close()
-    return (rig.proc("self", "io", "write_bytes") - before) / 1e6
+    return rig.proc("self", "io", "write_bytes") - before

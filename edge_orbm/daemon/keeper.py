@@ -18,6 +18,7 @@ COMMIT_BYTES = 1 << 20
 COMMIT_UNACKNOWLEDGED = 200
 CHECKPOINT_SECONDS = 3600.0
 CHECKPOINT_BYTES = 32 << 20  # of messages, which bounds the journal and the time to replay it
+RECEIPT_SECONDS = 1.0  # between flushes of the receipt, which would slow a burst of commits
 MESSAGE_BYTES = 200  # what a message weighs besides its payload, in memory and in time to replay
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Keeper:
         self._pending: list[Record] = []
         self._count = self._bytes = 0
         self._commit_at = inf
+        self._flush_at = -inf
         self._urgent = False
         self._checkpoint_at = clock + CHECKPOINT_SECONDS
         self._checkpoint_bytes = CHECKPOINT_BYTES
@@ -105,7 +107,7 @@ class Keeper:
             self._fail(error, clock)
             return
         self._journalled += size
-        self._vouch()
+        self._vouch(clock)
 
     def checkpoint(self, clock: float) -> None:
         self.commit(clock)
@@ -118,14 +120,16 @@ class Keeper:
         except OSError as error:
             self._fail(error, clock)
             return
-        self._vouch()
+        self._vouch(clock)
         if self.problem:
             log.warning("The disk works again, and everything so far is saved")
         self.problem, self._journalled = None, 0
         self._checkpoint_bytes = max(CHECKPOINT_BYTES, 8 * len(data))
 
-    def _vouch(self) -> None:
-        self.store.write_receipt(Receipt(self._number, self.engine.counts.messages))
+    def _vouch(self, clock: float) -> None:
+        if flush := clock >= self._flush_at:
+            self._flush_at = clock + RECEIPT_SECONDS
+        self.store.write_receipt(Receipt(self._number, self.engine.counts.messages), flush)
 
     def _is_full(self, clock: float, drained: bool) -> bool:
         most = RECEIVE_MAXIMUM // 2 if self.problem else COMMIT_COUNT

@@ -5,7 +5,7 @@ import re
 import socket
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, suppress
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -68,6 +68,7 @@ class Daemon:
         session = Session(client_id, self._health_topic, encode({"status": "down"}))
         self._dialler = Dialler(config.broker, session, self.process.wake)
         self._desk = Desk(self.keeper, self.health)
+        self._closing = ExitStack()
         self._connection: Connection | None = None
         self._server: control.Server | None = None
         self._metrics: Metrics | None = None
@@ -84,10 +85,10 @@ class Daemon:
 
     def run(self) -> None:
         """Work until a signal comes. Call `configure` first."""
-        with ExitStack() as stack:
-            stack.callback(self.keeper.store.close)
+        with self._closing:
+            self._closing.callback(self.keeper.store.close)
             self.process.catch_signals()
-            self._open_doors(stack)
+            self._open_doors()
             log.info("Started on %s with %d assets", self._config.state, len(self.engine.assets))
             notify("READY=1")
             while not self.process.stopping:
@@ -113,16 +114,21 @@ class Daemon:
             **self.facts,
         }
 
-    def _open_doors(self, stack: ExitStack) -> None:
+    def _open_doors(self) -> None:
         if address := self._config.metrics_address():
             from edge_orbm.daemon.metrics import Metrics
 
-            self._metrics = stack.enter_context(closing(Metrics(*address, self._desk.status())))
+            self._metrics = Metrics(*address, self._desk.status())
+            self._closing.callback(self._metrics.close)
         try:
-            server = control.Server(self.keeper.store.folder, self.process.wake)
-            self._server = stack.enter_context(closing(server))
+            self._open_control()
         except OSError as error:
-            log.error("`edge-orbm ctl` will not work: no control socket (%s)", error.strerror)
+            log.error("`edge-orbm ctl` will not work until the disk does (%s)", error.strerror)
+
+    def _open_control(self) -> None:
+        if not self._server:
+            self._server = control.Server(self.keeper.store.folder, self.process.wake)
+            self._closing.callback(self._server.close)
 
     def _step(self) -> int:
         """One turn of the loop. Returns the number of messages that it read."""
@@ -200,6 +206,8 @@ class Daemon:
         if clock >= self._tick_at:
             self._tick_at = clock + 1
             notify("WATCHDOG=1")
+            with suppress(OSError):
+                self._open_control()
             if self._metrics:
                 self._metrics.status = self._desk.status()
             if self._may_tick(clock):

@@ -15,7 +15,6 @@ from edge_orbm.errors import InputError
 
 RECENT_KEPT, DAILY_KEPT, CORRUPT_KEPT = 5, 7, 6
 KINDS = ("run", "follow")
-SYNC_SECONDS = 1.0  # between flushes of the receipt, which would slow a burst of commits
 
 
 class Store:
@@ -30,7 +29,7 @@ class Store:
         self._unwritten: bytes | None = None  # a new identity
         self._journal = Journal(folder / "journal.sqlite")
         self._lock: int | None = None
-        self._receipt, self._synced = folder / "receipt", -SYNC_SECONDS
+        self._receipt = folder / "receipt"
 
     def require(self, kind: str) -> None:
         """Refuse a directory of another command's, whose journal would mean something else."""
@@ -83,15 +82,14 @@ class Store:
             return unpack(self._receipt.read_bytes(), Receipt)
         return Receipt()
 
-    def write_receipt(self, receipt: Receipt) -> None:
+    def write_receipt(self, receipt: Receipt, flush: bool) -> None:
         """In place, which costs one block. One that lags or fails only vouches for less."""
         with suppress(OSError):
             self._receipt.touch(0o600)
             with self._receipt.open("r+b", buffering=0) as file:
                 file.write(pack(receipt))
-                if time.monotonic() >= self._synced + SYNC_SECONDS:
+                if flush:
                     os.fsync(file)
-                    self._synced = time.monotonic()
 
     def checkpoints(self) -> dict[int, float]:
         """When each was written, oldest first."""

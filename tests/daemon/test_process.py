@@ -239,6 +239,14 @@ def test_a_retired_asset_leaves_nothing_behind_and_frees_its_place(broker, clien
         assert list(daemon.ask("status")["assets"]) == ["fan"]
 
 
+def test_the_control_socket_opens_once_it_can(broker, tmp_path):
+    (obstacle := tmp_path / "state" / "control.sock").mkdir(parents=True)
+    with Daemon(broker.url, tmp_path) as daemon:
+        assert "ctl` will not work" in daemon.log
+        obstacle.rmdir()
+        wait_for(lambda: cli("ctl", "--state", daemon.state, "status").returncode == 0)
+
+
 def test_a_fault_in_answering_does_not_stop_the_daemon(tmp_path):
     server = Server(tmp_path, lambda: server.serve(lambda _: 1 / 0))
     with closing(server), pytest.raises(InputError, match="division by zero"):
