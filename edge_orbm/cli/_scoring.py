@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from edge_orbm.cli._threads import ahead
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files import ReadOptions, Recording
+from edge_orbm.ingest.files.rates import Assembled
 from edge_orbm.ingest.spreadsheet import as_text
 
 Summary = dict[str, Any]
@@ -74,7 +75,11 @@ class MonitorScorer(Scorer):
             verdicts = monitor.update_many(rows.values, rows.held)
             alarm = verdicts.alarm.view(np.uint8) if self.for_csv else verdicts.alarm
             blamed = names.gather(verdicts.top_channel)
-            yield rows.time, {"score": verdicts.score, "alarm": alarm, "top_channel": blamed}
+            columns = {"score": verdicts.score, "alarm": alarm, "top_channel": blamed}
+            if isinstance(rows, Assembled):
+                yield rows.line_time, {name: c[rows.line_row] for name, c in columns.items()}
+            else:
+                yield rows.time, columns
 
     def _sum_up(self, frames: Iterable[pl.DataFrame]) -> tuple[Any, ...]:
         rows = alarms = alarm_rows = latest = 0

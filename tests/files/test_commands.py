@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from edge_orbm import Monitor, OnlineRBM, load
 from edge_orbm.cli import main
-from edge_orbm.ingest.files import text
+from edge_orbm.ingest.files import Recording, text
 from files_support import CHANNELS, faulty, pump, save
 from support import CLI, cli
 
@@ -86,6 +86,23 @@ def test_a_gap_starts_a_new_recording_and_odd_times_keep_their_lines(tmp_path, m
     assert_array_equal(scores["time"], time)
     assert_scores(scores[:500], load(model).score_many(rows[:500]))
     assert_scores(scores[500:], load(model).score_many(rows[500:]))
+
+
+@pytest.mark.parametrize("stamps_a_second", [1, 4])
+def test_a_file_with_slow_channels_keeps_every_line(tmp_path, model, stamps_a_second):
+    rows, time = faulty(), np.arange(1000) * stamps_a_second // 4 / stamps_a_second
+    rows[np.arange(1000) % 4 > 0, 3] = np.nan
+    rows[2], rows[[5, 999]] = rows[1], np.nan
+    time[10], time[21] = np.nan, 1
+    path = save(tmp_path / "a.csv", rows, time)
+    result = run("score", model, path)
+    assert "their own rates" in result.stderr
+    assert_array_equal(table(result)["time"], time)
+    monitor = load(model).freeze()
+    scores = np.concatenate([monitor.update_many(r.values, r.held).score for r in Recording(path)])
+    written = table(result)["score"].cast(pl.Float32).to_list()
+    assert [*dict.fromkeys(written)] == [*dict.fromkeys(scores.tolist())]
+    assert written[5] == written[4]
 
 
 def test_a_lacking_channel_is_reported_and_missing(tmp_path, model):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -100,6 +101,7 @@ SAVED = {
     "units above the names": "s,1/min,degC\n" + CLEAN,
     "weekday": CLEAN.replace("2024-01-31", "Wed 31 Jan 2024"),
     "packed time": CLEAN.replace("2024-01-31 12:00:", "202401311200"),
+    "comment between rows": CLEAN.replace("-1.5\n", "-1.5\n# restarted, at, 1\n"),
     "totals": CLEAN + "Total,6044.5,5.75\n",
     "header again": CLEAN.replace("-1.5\n", f"-1.5\n{HEADER}\n"),
     "day first": CLEAN.replace("2024-01-31", "31/01/2024"),
@@ -139,8 +141,10 @@ def test_a_file_as_saved_gives_the_clean_rows(read, form, any_block_size):
         ("a,b\n1,2\n3,4\nb,a\n5,6\n7,8\n", "columns change"),
         ("time,tag,value\n0,rpm,9\n0,oil,8\n1,rpm,9\n1,oil,8\n", "a column a sensor"),
         ('a,note\n1,x\n2,x\n3,"oops\n4,y\n5,z\n', "line 4 opens a quote"),
+        (lzma.compress(CLEAN.encode()), "unpack it"),
+        ("time,a\n" + "".join(f"2024-01-31 12:00:0{n} CST,1\n" for n in range(3)), "as a time"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_an_unusable_file_gets_one_line_with_its_name(read, content, cause):
     with pytest.raises(InputError, match=f"log.csv: .*({cause})") as caught:
@@ -188,6 +192,8 @@ def test_ambiguous_dates_name_the_option_unless_a_later_row_settles_them(read, a
         ("time,a\n45322.5,1\n45322.6,2\n", [45322.5, 45322.6]),
         ("time,a\n23:59:58.5,1\n23:59:59,2\n", [86398.5, 86399]),
         ("time,a\n25:00:00,1\n59:58.5,2\n2 days 00:00:01,3\n", [90000, 3598.5, 172801]),
+        ("time,a\n12:58.5,1\n12:59.0,2\n", [778.5, 779]),
+        ("time,a\n2024/01/02,1\n02.01.2024,2\n", [START - 29.5 * 86400] * 2),
         ("Device,X1\nRate,100\n\ntime,a\n0,1\n1,3\n2,3\n", [0, 1, 2]),
         ("logged,a\n1706702400,1\n1706702401,2\n", [START, START + 1]),
         ("time,a\n5,1\n5,2\n,3\nsoon,4\n2,5\n", [5, 5, NAN, NAN, 2]),
@@ -409,11 +415,17 @@ def test_a_damaged_file_gives_rows_or_a_message(tmp_path_factory, content, edits
         "03/14/2024 08:00:00 AM -0500",
         "2024-03-14 13:00:00 +0000 UTC",
         "2024-03-14T14:00:00+01:00[Europe/Paris]",
-        "\0" * 300 + "2024-03-14 13:00:00",
+        "Thu Mar 14 2024 18:30:00 GMT+0530 (India Standard Time)",
+        "Thu Mar 14 13:00:00 2024",
+        "13:00:00 14/03/2024",
+        "14.03.2024 13.00.00",
+        "14-MAR-24 01.00.00.000000 PM",
+        "2024-03-14_13-00-00",
+        "20240314 13:00",
+        pytest.param("\0" * 300 + "2024-03-14 13:00:00", id="power cut"),
     ],
-    ids=["browser", "dotted", "offset", "go", "java", "power cut"],
 )
-def test_twelve_hour_clocks_and_named_zones(read, stamp):
+def test_spellings_of_one_time(read, stamp):
     result = read("time,a\n" + "2024-03-14 13:00:00,1\n" * 9 + f"{stamp},1\n")
     assert_array_equal(result.time, [1_710_421_200] * 10)
 

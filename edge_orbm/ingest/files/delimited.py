@@ -60,9 +60,9 @@ class Delimited(Table):
         return frame
 
     def _without_headings(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Leave out totals, and the header where it comes again, as in files that were joined."""
+        """Leave out totals, comments, and the header where it comes again, as in joined files."""
         names, first = list(self.columns.values()), frame.to_series(0)
-        words = TOTALS if self._layout.starts_with_text else f"{TOTALS}|{STATISTICS}"
+        words = TOTALS if self._layout.starts_with_text else f"{TOTALS}|{STATISTICS}|# .*"
         drop = first.str.contains(rf"(?i)^\s*({words}):?\s*$").fill_null(False)
         if pl.Float64 not in frame.dtypes:  # a header's words would not have parsed as numbers
             for at in first.str.strip_chars("\ufeff ").is_in(names).arg_true():

@@ -9,8 +9,9 @@ from statistics import mode
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.files.cells import MISSING, is_number
+from edge_orbm.ingest.files.dates import STAMP
 from edge_orbm.ingest.files.names import fold
-from edge_orbm.ingest.files.times import STAMP, TIME_NAME
+from edge_orbm.ingest.files.times import TIME_NAME
 
 BODY_ROWS = 20  # the last rows of the sample show what a row of data looks like
 NOT_UNITS = MISSING - {"-", "--"} | {"nan", "inf", "-inf"}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import isnan
 
 import numpy as np
@@ -53,27 +53,47 @@ def is_multi_rate(time: NDArray[np.float64], numbers: pl.DataFrame) -> bool:
     return 2 * lone > used
 
 
+class Assembled(Rows, kw_only=True):
+    """Rows of a multi-rate file, where several lines may make one row."""
+
+    line_time: NDArray[np.float64]
+    line_row: NDArray[np.intp]  # for each line, the index of its row
+
+
 def assemble(asset: str, channels: tuple[str, ...], blocks: Iterable[Lines]) -> Iterator[Rows]:
+    """A line that adds nothing, being empty, late or repeated, goes with the latest row."""
     assembler, latest = Assembler(asset), 0.0
     assembler.extend(channels)
+    made: list[Rows] = []
+    line_times: list[list[float]] = []  # for each row that is made, and for the open one
     for lines in blocks:
-        made: list[Rows] = []
         for time, samples in zip(lines.time.tolist(), lines.samples(channels), strict=True):
             latest = latest if isnan(time) else time
             if samples:
-                with suppress(Unused):  # late or repeated
+                with suppress(Unused):
                     made += assembler.add(samples, latest, alone=True)
-        yield from _joined(made)
-    yield from assembler.flush()
+            if len(line_times) < max(len(made) + bool(assembler.fresh), 1):
+                line_times.append([])
+            line_times[-1].append(time)
+        done = len(line_times) - 1  # the last may get more lines
+        yield from _joined(made[:done], line_times)
+        del made[:done], line_times[:done]
+    yield from _joined(made + assembler.flush(), line_times)
 
 
-def _joined(parts: list[Rows]) -> Iterator[Rows]:
+def _joined(parts: list[Rows], line_times: list[list[float]]) -> Iterator[Rows]:
     """Rows that come one at a time, as one `Rows` from each gap to the next."""
     cuts = [n for n, rows in enumerate(parts) if n == 0 or rows.after_gap]
     for start, end in pairwise([*cuts, len(parts)]):
-        first, run = parts[start], parts[start:end]
+        first, run, lines = parts[start], parts[start:end], line_times[start:end]
         fresh = np.zeros(first.values.shape, bool)
-        time = np.array([rows.time[0] for rows in run])
-        values = np.concatenate([rows.values for rows in run])
-        held = np.concatenate([fresh if rows.held is None else rows.held for rows in run])
-        yield Rows(first.asset, first.channels, time, values, held, first.after_gap)
+        yield Assembled(
+            first.asset,
+            first.channels,
+            np.array([rows.time[0] for rows in run]),
+            np.concatenate([rows.values for rows in run]),
+            np.concatenate([fresh if rows.held is None else rows.held for rows in run]),
+            first.after_gap,
+            line_time=np.fromiter(chain.from_iterable(lines), np.float64),
+            line_row=np.repeat(np.arange(len(run)), list(map(len, lines))),
+        )

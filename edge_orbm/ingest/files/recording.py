@@ -1,11 +1,6 @@
 """One file as rows, in order and in bounded memory, with notes on what was left out."""
 
-import csv
-import re
-import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,101 +11,15 @@ from numpy.typing import NDArray
 
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.clock import Clock
+from edge_orbm.ingest.files.channels import find_channels
 from edge_orbm.ingest.files.columns import Columns
-from edge_orbm.ingest.files.delimited import Delimited
-from edge_orbm.ingest.files.json_lines import JsonLines
-from edge_orbm.ingest.files.names import fold, listing, match
+from edge_orbm.ingest.files.dates import find_date_order
+from edge_orbm.ingest.files.names import listing
+from edge_orbm.ingest.files.opening import blaming, open_table
 from edge_orbm.ingest.files.options import ReadOptions
 from edge_orbm.ingest.files.rates import Lines, assemble, is_multi_rate
-from edge_orbm.ingest.files.tables import Dashlink, Parquet, Table
-from edge_orbm.ingest.files.text import Text
-from edge_orbm.ingest.files.times import Timeline, find_date_order, is_count
+from edge_orbm.ingest.files.times import Timeline, is_count
 from edge_orbm.ingest.rows import Rows
-
-TAG_NAME = re.compile("(tag|sensor|channel|signal|metric|field|parameter)(name|id)?")
-DAMAGE = (InputError, pl.exceptions.PolarsError, csv.Error, EOFError, zlib.error, UnicodeError)
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Turn whatever a bad file causes into one line that names it."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-    except (*DAMAGE, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0]
-        cause = cause if isinstance(error, InputError) else f"it cannot be read ({cause[:200]})"
-        raise InputError(f"{path}: {cause}") from None
-
-
-def _open_table(path: Path, options: ReadOptions) -> Table:
-    if path.exists() and not path.is_file():
-        raise InputError("it is not a regular file: save it to one first")
-    with path.open("rb") as file:
-        start = file.read(16)
-    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise InputError("it is a workbook or a zip archive: save the table as CSV")
-    if start.startswith(b"PAR1\x15"):
-        return Parquet(path, options)
-    if start.startswith((b"MATLAB 5.0", b"MATLAB 7.3")):
-        return Dashlink(path, options)
-    text = Text(path, options.encoding)
-    head = "".join(text.head[:5])
-    if re.match(r"\s*\[\s*[\[{]", head):
-        raise InputError("it is one JSON array: save it as JSON Lines, one object a line")
-    is_json = re.search(r'^\s*\{\s*"', head, re.MULTILINE)
-    return (JsonLines if is_json else Delimited)(text, options)
-
-
-def find_channels(
-    paths: Sequence[Path], options: ReadOptions, label: str | None = None
-) -> list[str]:
-    """The columns that hold numbers in any of `paths`, in the order in which they first appear."""
-    channels: list[str] = []
-    for path in paths:
-        with _blaming(path):
-            table = _open_table(path, options)
-            columns = Columns(table, options, (), label)
-            found = _number_columns(table, columns)
-            if len(found) == 1 and columns.time:
-                _refuse_long_form(table, columns)
-            known = match(channels, {name: name for name in found}).values()
-            if channels and not known:
-                raise InputError(f"it shares no channel with {paths[0]}")
-            channels += [name for name in found if name not in set(known)]
-    return channels
-
-
-def _number_columns(table: Table, columns: Columns) -> list[str]:
-    """Reads on while a column is in doubt, since its first number may be in the last row."""
-    doubtful, lead = set(columns.free), Counter[str]()  # numbers less words
-    frames = table.frames(())
-    frame: pl.DataFrame | None = table.sample
-    while frame is not None:
-        for name in list(doubtful):
-            if frame[name].null_count() < frame.height:
-                numbers, stray = table.numbers.read(frame[name])
-                lead[name] += int(numbers.is_finite().sum()) - len(stray)
-            if lead[name] > 0:
-                doubtful.remove(name)
-        frame = next(frames, None) if doubtful else None
-    found = [name for name in columns.free if name not in doubtful]
-    if not found:
-        raise InputError(f"it has no column of numbers to use, among {listing(table.columns)}")
-    return found
-
-
-def _refuse_long_form(table: Table, columns: Columns) -> None:
-    """Rows of time, tag and value would be learned as one sensor that jumps about."""
-    sample = table.sample
-    for name in columns.free:
-        is_tag = sample[name].dtype == pl.String and 1 < sample[name].n_unique() <= len(sample) / 2
-        if is_tag and TAG_NAME.fullmatch(fold(name)):
-            raise InputError(
-                f"its column {name} names a sensor on each row: pivot it to a column a sensor, "
-                f"or --ignore {name}"
-            )
 
 
 class Recording:
@@ -128,8 +37,8 @@ class Recording:
         self.on_progress: Callable[[float], object] = bool
         self._options = options
         self._stray: dict[str, tuple[int, str]] = {}  # column -> count, and the first such cell
-        with _blaming(self.path):
-            self._table = table = _open_table(self.path, options)
+        with blaming(self.path):
+            self._table = table = open_table(self.path, options)
             self._columns = columns = Columns(table, options, self.channels, label)
             if not columns.sources:
                 raise InputError(
@@ -160,7 +69,7 @@ class Recording:
         table, columns, count = self._table, self._columns, 0
         timeline = Timeline(columns.time, table.numbers, cache(self._date_order))
         self._stray = {}
-        with _blaming(self.path):
+        with blaming(self.path):
             numeric = set(columns.sources.values())
             if len(columns.time) == 1 and table.numbers.mark != ",":
                 numeric.update(name for name in columns.time if is_count(table.sample[name]))
@@ -214,7 +123,7 @@ class Recording:
     def _date_order(self) -> str:
         if self._options.dates:
             return self._options.dates
-        frames = _open_table(self.path, self._options).frames(())
+        frames = open_table(self.path, self._options).frames(())
         return find_date_order(frame[self._columns.time[0]] for frame in frames)
 
     def _count_stray(self, column: str, stray: pl.Series) -> None:

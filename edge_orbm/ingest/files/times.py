@@ -1,43 +1,20 @@
 """Which columns hold the time, and that time in Unix seconds."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edge_orbm.errors import InputError
 from edge_orbm.ingest.clock import seconds_array
 from edge_orbm.ingest.files.cells import MISSING, NO_CELLS, Numbers
+from edge_orbm.ingest.files.dates import CLOCK, DATE, PACKED, STAMP, from_iso, from_text
 from edge_orbm.ingest.files.names import fold
-
-MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-YEAR = r"\d\d(?:\d\d)?"
-EITHER_ORDER = rf"(\d\d?)[/-](\d\d?)[/-]{YEAR}"
-# How a date looks -> its format, once every mark between its parts is a hyphen.
-DATES = {
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y-%m-%d",
-    rf"\d\d?\.\d\d?\.{YEAR}": "%d-%m-%Y",
-    rf"\d\d?[- /]{MONTH}[- /]{YEAR}": "%d-%B-%Y",
-    rf"{MONTH} \d\d?,? \d{{4}}": "%B-%d-%Y",
-    EITHER_ORDER: "",
-}
-DATE = "|".join(DATES).replace(r"(\d\d?)", r"\d\d?")
-CLOCK = r"\d\d?:\d\d"
-WEEKDAY = "(?:[A-Z][a-z]+,? )??"
-STAMP = rf"^\s*(?:{WEEKDAY}(?:{DATE})|(?:\d+ days? |\d*){CLOCK})"
-DURATION = r"^(?:(\d+) days? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
-PACKED = r"(?:19|20)\d{6}([T_ ]?)\d{6}(Z?)"  # 20240131T120000
-CLOCKS = [
-    clock + zone
-    for clock in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
-    for zone in ("", "%#z")
-]
 
 TIME_NAME = re.compile(
     r"@?(unix|epoch|utc|gps|lcl|local|elapsed|sample|log)?"
-    r"(time(stamp)?|date(/?time)?|ts|t|epoch|elapsed|seconds|millis|zeit(stempel)?|datum)"
+    r"(time(stamp)?|date(/?time)?|ts|t|epoch|elapsed|seconds|millis|zeit(stempel)?|datum|xvalue)"
     r"[(\[]?(?P<unit>ns|us|μs|ms|s|sec|seconds|min|h|utc|unix|epoch)?[)\]]?"
 )
 UNITS = {"ns": 1e9, "us": 1e6, "μs": 1e6, "ms": 1e3, "millis": 1e3, "min": 1 / 60, "h": 1 / 3600}
@@ -107,27 +84,8 @@ def find_time(sample: pl.DataFrame, chosen: str | None) -> list[str]:
     return [main]
 
 
-def find_date_order(columns: Iterable[pl.Series]) -> str:
-    """Whether dates like 01/02/2024 are "day-first", as shown by the first day over 12."""
-    example = None
-    for column in columns:
-        cells = _text(column)
-        cells = cells.filter(cells.str.contains(f"^{EITHER_ORDER}"))
-        first, second = (cells.str.extract(EITHER_ORDER, n).cast(pl.Int32) for n in (1, 2))
-        if (first > 12).any() != (second > 12).any():
-            return "day-first" if (first > 12).any() else "month-first"
-        if example is None and (first != second).any():
-            example = f"{cells.filter(first != second)[0]!r} in column {column.name}"
-    if example:
-        raise InputError(
-            f"{example} may have the day or the month first: "
-            "give --dates day-first or --dates month-first"
-        )
-    return "day-first"
-
-
 class Timeline:
-    """Reads the time of one file. A time with no zone is taken as UTC."""
+    """Reads the time of one file."""
 
     def __init__(self, columns: Sequence[str], numbers: Numbers, order: Callable[[], str]) -> None:
         self._columns = columns
@@ -145,13 +103,13 @@ class Timeline:
             return _seconds(column.dt.epoch("us")), NO_CELLS
         elif column.dtype == pl.Duration:
             return _seconds(column.dt.total_microseconds()), NO_CELLS
-        if column.dtype == pl.String and not (micros := _from_iso(column)).has_nulls():
+        if column.dtype == pl.String and not (micros := from_iso(column)).has_nulls():
             return _seconds(micros), NO_CELLS
         if column.dtype.is_numeric() or not column.cast(pl.String).str.contains(STAMP).any():
             counts, stray = self._numbers.read(column)
             return self._from_counts(counts.to_numpy(), column.name), stray
         cells = _text(column)
-        micros = self._from_text(cells)
+        micros = from_text(cells, self._order)
         return _seconds(micros), cells.filter(micros.is_null()).drop_nulls()
 
     def _from_counts(self, counts: NDArray[np.float64], name: str) -> NDArray[np.float64]:
@@ -166,58 +124,6 @@ class Timeline:
         spelt = TIME_NAME.fullmatch(fold(name))
         per_second = UNITS.get(spelt["unit"] or spelt[0]) if spelt else None
         return counts / per_second if per_second else seconds_array(counts)
-
-    def _from_text(self, cells: pl.Series) -> pl.Series:
-        parts = cells.str.extract_groups(rf"^(?:{WEEKDAY}({DATE}))?[T, ]*(.*)$").struct
-        date = parts[0].fill_null("1970-01-01")
-        clock = parts[1].str.replace_all(r"\s", "").str.replace(",", ".").replace("", "00:00")
-        clock = clock.str.replace(r"(?i)([ap])\.m\.", "${1}m")
-        clock = clock.str.replace(r"([-+]\d\d:?\d\d)(?:[A-Z]+|\[.+\])$", "$1")  # its zone's name
-        clock = clock.str.replace("(UTC|GMT)$", "Z").str.replace("UTC|GMT", "")
-        days = date.replace_strict({text: self._iso_date(text) for text in date.unique()})
-        micros = _parse(days + clock, [f"%F {spelling}" for spelling in CLOCKS])
-        if micros.has_nulls():
-            return micros.zip_with(micros.is_not_null(), _from_duration(cells))
-        return micros
-
-    def _iso_date(self, text: str) -> str:
-        spelling = next(spelling for look, spelling in DATES.items() if re.fullmatch(look, text))
-        spelling = spelling or ("%d-%m-%Y" if self._order() == "day-first" else "%m-%d-%Y")
-        if spelling.endswith("%Y") and not text[-4:].isdecimal():
-            spelling = spelling.replace("%Y", "%y")
-        day = pl.Series([re.sub(r"\W+", "-", text)]).str.to_date(spelling, strict=False)
-        return f"{day[0]} "
-
-
-def _from_duration(cells: pl.Series) -> pl.Series:
-    """Times that no clock shows: 25:00:00, 59:58.5 or 2 days 01:00:00."""
-    parts = cells.str.extract_groups(DURATION).struct.unnest().cast(pl.Float64)
-    days, hours, minutes, seconds = parts.get_columns()
-    total = ((days.fill_null(0) * 24 + hours.fill_null(0)) * 60 + minutes) * 60 + seconds
-    return (total * 1e6).round().cast(pl.Int64, strict=False)
-
-
-def _from_iso(cells: pl.Series) -> pl.Series:
-    """The quick way for most files, which spell every time alike, as ISO 8601 does."""
-    first = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or "")
-    if packed := re.fullmatch(PACKED, cells[0] or ""):
-        return _parse(cells, [f"%Y%m%d{packed[1]}%H%M%S{packed[2]}"])
-    if not first:
-        return pl.Series([None])
-    zone = first[3] if first[3] in ("", "Z") else "%#z"
-    return _parse(cells, [f"%Y-%m-%d{first[1]}%H:%M:%S{'%.f' if first[2] else ''}{zone}"])
-
-
-def _parse(cells: pl.Series, formats: Sequence[str]) -> pl.Series:
-    """Microseconds by the first of `formats` that fits each cell."""
-    parsed = cells.str.to_datetime(
-        formats[0], time_unit="us", time_zone="UTC", strict=False, cache=False
-    )
-    micros = parsed.dt.epoch("us")
-    left = micros.is_null() & cells.is_not_null()
-    if formats[1:] and left.any():
-        return micros.scatter(left.arg_true(), _parse(cells.filter(left), formats[1:]))
-    return micros
 
 
 def _seconds(micros: pl.Series) -> NDArray[np.float64]:
