@@ -1,13 +1,11 @@
 """`edge-orbm check`: what `run` would make of the messages on a broker."""
 
-import re
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edge_orbm.cli._daemon import config_options
+from edge_orbm.cli._daemon import check_learning, config_options
 from edge_orbm.cli._terminal import json_option, print_json, print_table, printable, progress
 from edge_orbm.errors import InputError
 
@@ -39,7 +37,8 @@ def command(config: "Config", seconds: float, starter: bool, as_json: bool) -> N
     """
     if starter and as_json:
         raise click.UsageError("use --starter or --json, not both")
-    _validate(config)
+    config.broker.check()
+    check_learning(config)
     findings = _listen(config, seconds)
     if starter:
         click.echo(_starter(config, findings), nl=False)
@@ -49,25 +48,6 @@ def command(config: "Config", seconds: float, starter: bool, as_json: bool) -> N
         _show(findings, config, seconds)
     else:
         click.echo("The configuration is valid.")
-
-
-def _validate(config: "Config") -> None:
-    """Try the settings that reading the configuration could not judge."""
-    from edge_orbm.models.condition import parse_condition
-
-    config.broker.login()
-    config.broker.tls()
-    every = [config.monitor, *config.assets.values()]
-    for running in filter(None, (wishes.running for wishes in every)):
-        parse_condition(running, [re.sub(r"[<>=!]+[^<>=!]*$", "", running).strip()])
-    if config.initial or any(wishes.learn_for is not None or wishes.max_hidden for wishes in every):
-        from edge_orbm.daemon.learner import Learner, open_monitor
-        from edge_orbm.daemon.stored import read_model
-
-        if config.initial:
-            open_monitor(read_model(Path(config.initial)).to_bytes(), config.initial)
-        for wishes in every:
-            Learner.check(wishes)
 
 
 def _listen(config: "Config", seconds: float) -> "Findings":

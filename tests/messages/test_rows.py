@@ -50,6 +50,18 @@ def test_usual_time_keys_and_units(key, stamp):
         ]
 
 
+def test_a_nested_stamp_is_the_time_and_a_nested_duration_a_channel():
+    [row] = Feed().send({"header": {"timeStamp": T * 1000}, "cycle": {"time": 12, "ts": T + 1}})
+    assert row == {"cycle.time": 12, "_asset": "pump", "_time": T, "_gap": False, "_held": []}
+
+
+@pytest.mark.parametrize(("good", "bad"), [(1, 0), ("true", "false")])
+def test_kepware_quality_from_an_edited_template(good, bad):
+    items = [{"id": "a", "v": 5, "q": good}, {"id": "b", "v": 6, "q": bad}]
+    [row] = Feed(format="kepware").send({"timestamp": T * 1000, "values": items})
+    assert (row["a"], row["b"]) == (5, None)
+
+
 def test_a_small_t_is_a_temperature():
     assert Feed().send({"t": 21.5, "h": 40})[0]["t"] == 21.5
 

@@ -3,7 +3,7 @@
 from edge_orbm.ingest.formats import gateways, influx, plain
 from edge_orbm.ingest.formats.base import Decoder
 
-# Sparkplug keeps state between messages, so it is a class, in a module that is loaded on demand.
+# Sparkplug keeps state between messages, so each `Intake` has a decoder of its own for it.
 DECODERS: dict[str, Decoder] = {
     "json": plain.objects,
     "bare": plain.bare,

@@ -70,7 +70,8 @@ class Record(Struct):
     s: float | None = None
 
 
-TELEGRAF, KEPWARE, NEURON = Decoder(Telegraf), Decoder(Kepware), Decoder(Neuron)
+TELEGRAF, NEURON = Decoder(Telegraf), Decoder(Neuron)
+KEPWARE = Decoder(Kepware, strict=False)  # a site's own template may give `q` as 1 or "true"
 OBJECT, OBJECTS = Decoder(dict[str, Any]), Decoder(list[dict[str, Any]])
 
 SENML_ABSOLUTE = 2**28  # a smaller time is relative to now

@@ -30,6 +30,7 @@ TIME_KEYS = [
     for unit in ["", "_s", "_ms", "_us", "_ns"]
 ] + ["@timestamp", "_time", "datetime", "date_time", "date"]
 RANK = {key: rank for rank, key in enumerate(TIME_KEYS)}
+NESTED = (".time", ".timestamp", ".ts")
 AROUND_V = {"v", "t", "q", "u", "n", "id", "name", "unit", "quality"}
 
 WORDS = {
@@ -96,7 +97,7 @@ def time_keys(values: dict[str, Any], origin: Origin) -> list[str]:
 
 
 def is_date(value: object) -> bool:
-    """`t` is as often a temperature as a time, so it has to look like a date."""
+    """`t` may be a temperature, and `cycle.time` a duration, so they must look like a date."""
     return (seconds(value) or 0) > 1e8
 
 
@@ -109,6 +110,8 @@ def _reading(document: dict[str, Any], origin: Origin) -> Reading:
     keys, wrapped = time_keys(values, origin), origin.channel and _value_key(values)
     if wrapped and "t" in values and not keys:
         keys = ["t"]
+    if values is not document and not origin.input.time_key:
+        keys += [key for key in values if key.lower().endswith(NESTED) and is_date(values[key])]
     times = [origin.time(values.pop(key)) for key in keys]
     time = next((time for time in times if time is not None), None)
     if wrapped:
