@@ -80,15 +80,23 @@ def traffic_decoder():
     return decoder(**{f"p{label}": {"label": f"{label:o}"} for label in LABELS})
 
 
-@given(st.integers(0, 3600), st.integers(1, 3))
-def test_lost_bytes_give_no_wrong_number(start, removed):
-    bus = traffic_decoder()
-    found = decode(bus, TRAFFIC[:start] + TRAFFIC[start + removed :])[:, 1:]
-    rows, columns = np.nonzero(~np.isnan(found))
-    numbers = found[rows, columns] / 257
-    assert_array_equal(numbers % 20, columns)
-    assert len(numbers) > 930
-    assert bus.counts["bytes skipped"]
+@pytest.mark.parametrize("removed", [1, 2, 3])
+def test_lost_bytes_give_no_wrong_number(removed):
+    """Where 2 are lost, this traffic mostly passes the parity check at the wrong edges too."""
+    for start in range(0, 3600, 13):
+        bus = traffic_decoder()
+        found = decode(bus, TRAFFIC[:start] + TRAFFIC[start + removed :])[:, 1:]
+        rows, columns = np.nonzero(~np.isnan(found))
+        numbers = found[rows, columns] / 257
+        assert_array_equal(numbers % 20, columns)
+        assert len(numbers) > 930
+        assert bus.counts["bytes skipped"]
+
+
+def test_steady_words_that_would_be_whole_at_other_edges_stay_as_they_are():
+    words = [word429(0o006, 0), *[word429(0o011, 0)] * 3] * 50  # each ends in label 006's byte
+    bus = decoder(x={"label": "006"})
+    assert decode(bus, octets(words))[:, 1].tolist() == [0] * 50
 
 
 def test_junk_gives_no_number():

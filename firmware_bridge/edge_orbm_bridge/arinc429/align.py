@@ -34,16 +34,26 @@ class Evidence:
         if _around(self._stray, start) > MAX_FAULTS:
             return True
         ahead = start + STEP_BYTES
-        return _within(self._bad, ahead) > 1 and any(
-            not _within(self._bad, rival)
-            and _within(self._good, rival) > _within(self._good, ahead)
-            for rival in range(ahead + 1, ahead + 4)
-        )
+        return any(self._is_outdone(ahead, rival) for rival in range(ahead + 1, ahead + 4))
 
     def best_edge(self, start: int) -> int | None:
         """Which of the four bytes from `start` begins a word, if that is plain."""
         edge = max(range(start, start + 4), key=self._merit)
         return edge if self._merit(edge) and not self.has_slipped(edge) else None
+
+    def _is_outdone(self, edge: int, rival: int) -> bool:
+        """Whether the step at `rival` is whole, and plainly better than the one at `edge`."""
+        if _within(self._bad, rival):
+            return False
+        faults, lead = _within(self._bad, edge), self._lead(rival, edge)
+        if faults > 1:
+            return lead > 0
+        # Steady traffic can pass the parity check at wrong edges, so labels must have moved over.
+        back = 2 * STEP_BYTES
+        return lead + faults > 2 and edge >= back and self._lead(rival - back, edge - back) < 0
+
+    def _lead(self, rival: int, edge: int) -> int:
+        return _within(self._good, rival) - _within(self._good, edge)
 
     def _merit(self, edge: int) -> int:
         return _around(self._good, edge) if _around(self._bad, edge) <= MAX_FAULTS else 0
@@ -65,7 +75,7 @@ class Aligner:
         self._buffer = b""
         self._start = 0  # the first byte not yet judged; the step before it is kept as evidence
         self._base = 0  # the stream's byte at which the buffer starts
-        self._lost = False
+        self._lost = self._just_lost = False
 
     def feed(self, data: bytes, last: bool) -> tuple[Integers, Integers]:
         """The words that can be trusted, and the place in the stream of the first byte of each."""
@@ -76,7 +86,9 @@ class Aligner:
         while size - self._start > (0 if last else 2 * STEP_BYTES + 6):
             start = self._start
             if not self._lost:
-                self._lost = evidence.has_slipped(start)
+                self._lost = self._just_lost = evidence.has_slipped(start)
+            elif self._just_lost:  # the slip itself may lie in this step
+                self._just_lost = False
             elif (edge := evidence.best_edge(start)) is not None:
                 self._lost, start = False, edge
             end = min(start + STEP_BYTES, size + (start - size) % 4)
