@@ -2,12 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from bridge_support import PACKINGS, SYNC, decode, pack, subframes, table
 from edge_orbm_bridge.arinc717.decoder import Arinc717
+from edge_orbm_bridge.arinc717.packing import Packing
 
 RATE, SECONDS = 64, 24
 WORDS = subframes(SECONDS, RATE, seed=1)
@@ -106,6 +107,40 @@ def test_junk_inside_an_aligned_subframe_shows_in_its_padding():
     assert missing(data) == [9]
 
 
+def seconds_read(data, word):
+    """Of a layout with one word, having checked its values."""
+    bridge = Arinc717({"words_per_second": RATE, "parameters": {"x": {"words": [word]}}})
+    time, values = decode(bridge, bytes(data), [50]).T
+    assert_array_equal(values, WORDS[time.astype(int), word - 1])
+    return time.tolist(), +bridge.counts
+
+
+@pytest.mark.parametrize("packing", PACKINGS[:2])
+@pytest.mark.parametrize("added", [9, 40, 301])
+def test_junk_between_aligned_subframes_costs_none(packing, added):
+    data, size = recording(packing)
+    data[10 * size : 10 * size] = np.random.default_rng(5).bytes(added)
+    assert seconds_read(data, 40) == (list(range(SECONDS)), {"subframes": SECONDS, "slips": 1})
+
+
+@pytest.mark.parametrize("packing", PACKINGS[:2])
+@pytest.mark.parametrize("added", [1, 2, 3])
+def test_bytes_added_before_a_quiet_end_are_not_taken_for_junk_after_it(packing, added):
+    words = WORDS.copy()
+    words[:, 20:] = 0
+    words[9, 20] = 0x101
+    data, size = recording(packing, words)
+    data[9 * size + 40 : 9 * size + 40] = bytes(added)
+    assert missing(data, words) == [9]
+
+
+@pytest.mark.parametrize(("word", "lost"), [(RATE - 2, [10]), (RATE, [9, 10])])
+def test_junk_over_a_sync_word_puts_only_the_last_words_before_it_in_doubt(word, lost):
+    data, size = recording(PACKINGS[1])
+    data[10 * size - 1 : 10 * size + 3] = b"\xa5" * 4  # the first of these shows in no padding
+    assert seconds_read(data, word)[0] == [n for n in range(SECONDS) if n not in lost]
+
+
 def test_padding_may_hold_ones_or_a_recorders_flags():
     flags = np.random.default_rng(6).integers(0, 16, WORDS.shape) << 12
     assert missing(pack(WORDS | 0xF000)) == missing(pack(WORDS | flags)) == []
@@ -154,6 +189,10 @@ def test_chunks_never_change_the_result(packing, edits, sizes, counter):
 def test_any_short_cut_leaves_the_rest_right_and_on_time(packing, start, removed):
     data, size = recording(packing)
     del data[start : start + removed]
+    # One time in 4,096, noise lands where the subframes on one side put a sync word.
+    for second, shift in ((start // size + 1, 0), ((start + removed - 2) // size, removed)):
+        found = Packing(*packing).words(data, 8 * (second * size - shift), 1)[0] & 0xFFF
+        assume(found != SYNC[second % 4])
     touched = range((start - 2) // size, (start + removed - 1) // size + 1)
     assert set(missing(data)) <= set(touched)
 

@@ -113,6 +113,10 @@ class Arinc717:
         self.names = tuple(parameters)
         self.counts = Counter({"subframes": 0, "damaged subframes": 0})
         self._readers = [ParameterReader(parameter) for parameter in parameters.values()]
+        parts = (part for parameter in parameters.values() for part in parameter.parts)
+        self._read = {word for part in parts for word in part.words}
+        if self._layout.frame_counter:
+            self._read.add(self._layout.frame_counter.word)
         self._instants = np.unique(np.concatenate([reader.instants for reader in self._readers]))
         self._rows = [self._instants.searchsorted(reader.instants) for reader in self._readers]
         cells = len(self._instants) * len(self.names)
@@ -125,7 +129,7 @@ class Arinc717:
 
     def _restart(self) -> None:
         counter = self._layout.frame_counter
-        self._framer = Framer(self._layout, self.counts)
+        self._framer = Framer(self._layout, self._read, self.counts)
         self._timeline = Timeline(counter, self.counts) if counter else None
         self._origin, self._run = self._next_second, -1
         self._now: float | None = None
@@ -144,7 +148,7 @@ class Arinc717:
             return "no parameter was due in the subframes read: check `frames` and [frame_counter]"
         for rate in USUAL_RATES:
             guess = msgspec.structs.replace(self._layout, words_per_second=rate, frame_counter=None)
-            if any(Framer(guess, Counter()).feed(self._head, last=True)):
+            if any(Framer(guess, (), Counter()).feed(self._head, last=True)):
                 stated = self._layout.words_per_second
                 return f"the layout says words_per_second = {stated}, but the data has {rate}"
         return "found no whole ARINC 717 subframe: check `words_per_second` and `sync`"

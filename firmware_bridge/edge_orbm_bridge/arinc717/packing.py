@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Words = NDArray[np.uint16]
+
 WORD = 0xFFF
 
 
@@ -17,7 +19,7 @@ class Packing(NamedTuple):
         """Bits between the places where a word could start, once bytes or bits have been lost."""
         return 8 if self.width == 16 else 1
 
-    def every_word(self, data: bytes | bytearray) -> NDArray[np.uint16]:
+    def every_word(self, data: bytes | bytearray) -> Words:
         """The word, with its padding, that starts at each `step` of `data`."""
         octets = np.frombuffer(data + bytes(2), np.uint8).astype(np.uint32)
         first, second, third = octets[:-2], octets[1:-1], octets[2:]
@@ -32,7 +34,7 @@ class Packing(NamedTuple):
         words &= (1 << self.width) - 1
         return words.ravel()[: max(0, (len(data) * 8 - self.width) // self.step + 1)]
 
-    def words(self, data: bytes | bytearray, start: int, count: int) -> NDArray[np.uint16]:
+    def words(self, data: bytes | bytearray, start: int, count: int) -> Words:
         """`count` words in a row from bit `start`, or as many as `data` holds."""
         span = data[start // 8 : (start + count * self.width + 7) // 8]
         if self.width == 16:

@@ -5,18 +5,18 @@ which shows that no byte was lost or added, and the padding of its words is inta
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_orbm_bridge.arinc717.damage import Inspector
 from edge_orbm_bridge.arinc717.layout import SUBFRAMES, Layout
-from edge_orbm_bridge.arinc717.packing import PACKINGS, WORD, Packing
-
-Words = NDArray[np.uint16]
+from edge_orbm_bridge.arinc717.packing import PACKINGS, WORD, Packing, Words
 
 LOOKAHEAD = 4  # subframes that must follow a place before it can be judged as a start
+JUNK_WORDS = 4  # looked at to tell junk from words
 MAX_SEARCH = 1 << 19  # bits searched in one step
 
 
@@ -38,8 +38,8 @@ class Mark(NamedTuple):
 class Framer:
     """Cuts one unbroken stream into its sound subframes."""
 
-    def __init__(self, layout: Layout, counts: Counter[str]) -> None:
-        self._layout, self._counts = layout, counts
+    def __init__(self, layout: Layout, read: Collection[int], counts: Counter[str]) -> None:
+        self._layout, self._inspector, self._counts = layout, Inspector(layout, read), counts
         self._rate = layout.words_per_second
         self._phases = np.full(1 << 16, -1, np.int8)  # of a padded word, if it is a sync word
         self._phases.reshape(-1, WORD + 1)[:, layout.sync] = range(SUBFRAMES)
@@ -47,13 +47,12 @@ class Framer:
         self._base = 0  # the stream's bit at which the buffer starts
         self._head = b""
         self._packing = PACKINGS[0]
-        self._padding: int | None = None
         self._mark: Mark | None = None  # the latest sync word trusted
         self._second = self._run = 0
         self._search_from: int | None = 0  # None while in sync
         self._unconfirmed: Words = np.empty(0, np.uint16)  # the subframe at which sync was lost
         self._doubtful: Subframe | None = None  # the same, if it is sound unless a slip follows
-        self._previous: dict[int, Words] = {}  # the latest sound subframe of each phase
+        self._junk_follows = False  # so a slip lies in the junk, and not in that subframe
 
     @property
     def seconds(self) -> float:
@@ -73,7 +72,8 @@ class Framer:
         self._head += data[: 2 - len(self._head)]
         while True:
             if self._mark and self._search_from is None:
-                if not last and self._end < self._mark.bit + self._length + self._packing.width:
+                needed = self._mark.bit + self._length + (JUNK_WORDS + 1) * self._packing.width
+                if not last and self._end < needed:
                     break
                 yield from self._follow(self._mark)
             elif found := self._search(last):
@@ -94,10 +94,10 @@ class Framer:
     def _follow(self, mark: Mark) -> Iterator[Subframe]:
         """Judges the subframe at `mark`, and moves to the next or loses sync."""
         self._discard_before(mark.bit)
-        words = self._words(mark.bit, self._rate + 1)
+        words = self._words(mark.bit, self._rate + JUNK_WORDS)
         words, after = words[: self._rate], words[self._rate :]
         subframe = Subframe(self._second, mark.phase, words, self._run)
-        sound = len(words) == self._rate and self._is_padded(words[1:])
+        sound = len(words) == self._rate and self._inspector.is_padded(words[1:])
         following = Mark(mark.bit + self._length, (mark.phase + 1) % SUBFRAMES)
         if len(after) and self._phases[after[0]] == following.phase:
             self._mark, self._second = following, self._second + 1
@@ -107,29 +107,16 @@ class Framer:
                 self._counts["damaged subframes"] += 1
             return
         self._search_from, self._unconfirmed = mark.bit + self._packing.step, words
-        if sound and (not len(after) or self._ends_well(subframe, after)):
-            self._doubtful = subframe
+        spared = self._inspector.is_spared
+        if sound and (not len(after) or spared(mark.phase, words, after, self._packing)):
+            self._doubtful, self._junk_follows = subframe, self._is_junk(following.bit)
 
-    def _is_padded(self, words: Words) -> bool:
-        return self._padding is None or bool((words >> 12 == self._padding).all())
-
-    def _ends_well(self, subframe: Subframe, after: Words) -> bool:
-        """Whether the damage to the next sync word, `after[0]`, stops short of `subframe`."""
-        words, wrong = subframe.words & WORD, int(after[0]) & WORD
-        if (wrong ^ self._layout.sync[(subframe.phase + 1) % SUBFRAMES]).bit_count() == 1:
-            return True  # one flipped bit is no burst
-        earlier = self._previous.get(subframe.phase, ~words) & WORD
-        if wrong in (0, WORD):  # what looks blanked must have looked the same a frame earlier
-            edge = int(np.flatnonzero(words != wrong).max(initial=0))
-            late_bits = 0xF00 if self._packing.order == "little" else 0x00F
-            whole = (words[edge] ^ wrong) & late_bits or not (earlier[edge] ^ wrong) & late_bits
-            return bool(whole and (earlier[edge + 1 :] == wrong).all())
-        if not self._is_padded(after):
-            return True  # junk that shows in the padding would have shown before it too
-        return bool(words[-1] == earlier[-1] != wrong)
+    def _is_junk(self, bit: int) -> bool:
+        """Whether what starts at `bit` is not the recorder's words, even ones that have slipped."""
+        return not any(self._inspector.is_padded(self._words(bit + n, JUNK_WORDS)) for n in (0, 8))
 
     def _accept(self, subframe: Subframe) -> Subframe:
-        self._previous[subframe.phase] = subframe.words
+        self._inspector.latest[subframe.phase] = subframe.words
         return subframe
 
     def _search(self, last: bool) -> tuple[Mark, Packing] | None:
@@ -192,12 +179,12 @@ class Framer:
         if distance == 1 and np.array_equal(self._words(mark.bit, self._rate), self._unconfirmed):
             seconds = lost = 0
             self._counts["repeated subframes"] += 1
-        elif seconds != distance:
-            self._run += 1
-            self._counts["slips"] += 1
-        elif self._doubtful:
+        elif self._doubtful and (seconds == distance or self._junk_follows):
             lost -= 1
             yield self._accept(self._doubtful)
+        if seconds and seconds != distance:
+            self._run += 1
+            self._counts["slips"] += 1
         self._counts["damaged subframes"] += lost
         self._mark, self._second = mark, self._second + seconds
         self._search_from = self._doubtful = None
@@ -208,7 +195,7 @@ class Framer:
             for second in range(LOOKAHEAD):  # if none is even, the recorder keeps flags there
                 padding = self._words(mark.bit + second * self._length + 16, self._rate - 1) >> 12
                 if len(padding) == self._rate - 1 and (padding == padding[0]).all():
-                    self._padding = int(padding[0])
+                    self._inspector.padding = int(padding[0])
                     break
         opening = int(self._phases[self._packing.words(self._head, 0, 1)[0]])
         if opening >= 0:
@@ -234,7 +221,7 @@ class Framer:
         first = self._packing.words(rest + bytes(2), 0, 1)
         if len(rest) == 1:  # of the next sync word?
             return not int(first[0]) & WORD & ~self._layout.sync[phase % SUBFRAMES]
-        return set(rest) in ({0x00}, {0xFF}) or not self._is_padded(first)
+        return set(rest) in ({0x00}, {0xFF}) or not self._inspector.is_padded(first)
 
 
 def seconds_between(distance: float, phases: int) -> int:
