@@ -333,7 +333,7 @@ def test_json_lines(read, any_block_size):
 
 
 def test_parquet(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "FRAME_CELLS", 5)
+    monkeypatch.setattr(tables, "PARQUET_CELLS", 5)
     stamps = [datetime(2024, 1, 31, 12, tzinfo=UTC) + timedelta(seconds=n) for n in range(3)]
     columns = {"at": stamps, "n": [1, None, 3], "on": [True, False, True], "raw": [b"\xff"] * 3}
     frame = pl.DataFrame({**columns, "site": ["a"] * 3, "__index_level_0__": [4, 9, 2]})

@@ -111,11 +111,9 @@ def _unquoted(text: str, separator: str, first: int) -> Iterator[tuple[int, str]
     """Each row after its line's number, with `UNIT` for the separator."""
     lines = io.StringIO(text, newline=None).readlines()
     if '"' not in text:
-        for number, line in enumerate(lines, first):
-            yield (
-                number,
-                UNIT.join(line.split()) if separator == " " else line.replace(separator, UNIT),
-            )
+        spaced = separator == " "
+        rows = (UNIT.join(x.split()) if spaced else x.replace(separator, UNIT) for x in lines)
+        yield from enumerate(rows, first)
         return
     unpaired = text.count('"') % 2
     for index, cells in split(lines, separator):

@@ -34,7 +34,7 @@ class Recording:
     ) -> None:
         self.path = Path(path)
         self.channels = tuple(channels or find_channels([self.path], options, label))
-        self.on_progress: Callable[[float], object] = bool
+        self.on_progress: Callable[[float], object] = lambda part: None
         self._options = options
         self._stray: dict[str, tuple[int, str]] = {}  # column -> count, and the first such cell
         with blaming(self.path):

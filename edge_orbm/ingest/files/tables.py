@@ -14,6 +14,7 @@ from edge_orbm.ingest.files.names import distinct, literal
 from edge_orbm.ingest.files.options import ReadOptions
 
 FRAME_CELLS = 1_000_000
+PARQUET_CELLS = 2_000_000  # more, because each slice reads its whole row group again
 SAMPLE_ROWS = 200
 
 
@@ -58,7 +59,7 @@ class Parquet(Table):
         self.sample.columns = list(self.columns)
 
     def frames(self, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
-        step = FRAME_CELLS // len(self.columns) + 1
+        step = PARQUET_CELLS // len(self.columns) + 1
         for start in range(0, self._rows, step):
             frame = flatten(self._scan.slice(start, step).collect())
             frame.columns = list(self.columns)
