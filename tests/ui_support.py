@@ -1,5 +1,6 @@
 """For tests of the dashboard and the report."""
 
+import json
 import subprocess
 from contextlib import contextmanager
 
@@ -25,10 +26,10 @@ def trained(rename=list, **options):
 @contextmanager
 def dashboard(*arguments):
     """The address of `edge-orbm ui`, and its process."""
-    command = [*CLI, "ui", "--port", "0", *map(str, arguments)]
+    command = [*CLI, "ui", "--port", "0", "--json", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process.stdout.readline().split()[-1], process
+            yield json.loads(process.stdout.readline())["url"], process
         finally:
             process.kill()
 

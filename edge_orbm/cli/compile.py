@@ -2,16 +2,19 @@
 
 import logging
 import time
+from functools import partial
 from tempfile import TemporaryFile
 
 import click
 
+from edge_orbm.cli._terminal import json_option, print_json, printable
 from edge_orbm.errors import InputError
 
 
 @click.command(short_help="Compile the kernels ahead of their first use.")
 @click.argument("parts", metavar="[PART]...", nargs=-1)
-def command(parts: tuple[str, ...]) -> None:
+@json_option
+def command(parts: tuple[str, ...], as_json: bool) -> None:
     """Compile the kernels for this processor now, so that no first use has to wait.
 
     The parts are monitor (all that the daemon needs), merge, cd, rls, classifier and oselm. They
@@ -33,9 +36,13 @@ def command(parts: tuple[str, ...]) -> None:
     except OSError as error:
         raise InputError(f"cannot keep kernels in {folder()}: {error.strerror}") from None
     logging.disable(logging.WARNING)  # the notice that a first use gives
-    click.echo(f"Compiling kernels for this processor into {folder()}")
+    say, seconds = partial(click.echo, err=as_json), {}
+    say(f"Compiling kernels for this processor into {folder()}")
     for part in parts or WARM_UPS:
-        click.echo(f"  {part:<12}", nl=False)
+        say(f"  {part:<12}", nl=False)
         began = time.monotonic()
         WARM_UPS[part]()
-        click.echo(f"{time.monotonic() - began:5.1f} s")
+        seconds[part] = time.monotonic() - began
+        say(f"{seconds[part]:5.1f} s")
+    if as_json:
+        print_json({"folder": printable(folder()), "seconds": seconds})

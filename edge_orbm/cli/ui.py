@@ -1,11 +1,13 @@
 """edge-orbm ui"""
 
+import json
 import os
 from pathlib import Path
 
 import click
 
 from edge_orbm.cli._daemon import state_option
+from edge_orbm.cli._terminal import printable
 from edge_orbm.errors import InputError
 
 
@@ -16,18 +18,21 @@ from edge_orbm.errors import InputError
     "--host", default="127.0.0.1", show_default=True, help="Beyond loopback needs a token."
 )
 @click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=8350,
-    show_default=True,
+    "--port", type=click.IntRange(0, 65535), default=8350, show_default=True,
     help="0 is any free one.",
-)
+)  # fmt: skip
 @click.option(
     "--token-file", type=click.Path(dir_okay=False, path_type=Path),
     help="Holds the token to sign in with.  [default: $EDGE_ORBM_TOKEN, or none]",
 )  # fmt: skip
+@click.option("--json", "as_json", is_flag=True, help="Print its address as one line of JSON.")
 def command(
-    folder: str | None, state: str | None, host: str, port: int, token_file: Path | None
+    folder: str | None,
+    state: str | None,
+    host: str,
+    port: int,
+    token_file: Path | None,
+    as_json: bool,
 ) -> None:
     """Serve a live dashboard of the daemon on a state directory.
 
@@ -48,7 +53,10 @@ def command(
     if token_file:
         token = token_file.read_text("utf-8-sig", errors="replace").strip()
     server = Server(path, host, port, token)
-    click.echo(f"Dashboard of {path} at {server.url}")
+    if as_json:
+        click.echo(json.dumps({"url": server.url, "state": str(path)}))
+    else:
+        click.echo(f"Dashboard of {printable(path)} at {server.url}")
     if not path.exists():
         click.echo(f"{path} does not exist yet: waiting for a daemon to make it", err=True)
     server.run()

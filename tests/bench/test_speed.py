@@ -94,6 +94,9 @@ def test_compile_says_what_it_does_and_where(tmp_path):
     assert str(tmp_path) in done.stdout
     assert "merge" in done.stdout
     assert list(tmp_path.iterdir())
+    done = cli("compile", "merge", "--json", env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    said = json.loads(done.stdout)
+    assert (said["folder"], list(said["seconds"])) == (str(tmp_path), ["merge"])
 
 
 def test_compile_refuses_a_folder_that_it_cannot_write_to(tmp_path):
