@@ -74,6 +74,8 @@ def command(
 
     if bool(broker) != bool(topic):
         raise click.UsageError("--broker and --topic go together")
+    if speed and not broker:
+        raise click.UsageError("--speed paces what is published, so it needs --broker")
     decoder, kind = pump.load_decoder(bus, layout), sources.kind_of(source)
     live = kind == "port" or (kind == "pipe" and not decoder.has_clock)
     if live and (start or speed):

@@ -1,6 +1,7 @@
 """Reading a TOML layout, and what the parameters of every bus have in common."""
 
 import math
+import re
 import tomllib
 from typing import Annotated, Any, TypeVar
 
@@ -58,7 +59,8 @@ def convert(table: object, kind: type[T], where: str = "") -> T:
     except msgspec.ValidationError as error:
         mistake = str(error).replace("Object contains unknown field", "unknown key")
         mistake = mistake.replace("Object missing required field", "missing key")
-        raise InputError(where + mistake.replace("`$.", "`")) from None
+        mistake = re.sub(r"(.*) - at `\$\.?(.*)`", r"`\2`: \1", mistake.replace(" | null", ""))
+        raise InputError(where + mistake.replace("Expected", "expected")) from None
 
 
 def parameters_of(layout: Layout, kind: type[T]) -> dict[str, T]:

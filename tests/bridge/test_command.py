@@ -89,6 +89,7 @@ def test_messages_leave_out_what_was_not_sampled(flight, layout, broker):
         (128, None, [], "the layout says words_per_second = 128, but the data has 64"),
         (64, b"", [], "found no whole ARINC 717 subframe"),
         (64, None, ["--topic", "a"], "--broker and --topic go together"),
+        (64, None, ["--speed", "10"], "needs --broker"),
         (64, None, ["--start", "noon"], "neither ISO 8601"),
     ],
 )

@@ -18,7 +18,7 @@ X = "words_per_second = 64\n[parameters.x]\n"
         ("arinc717", X + "words = [0]", "not 0"),
         ("arinc717", X + "words = []", "one number or more"),
         ("arinc717", X + "words = [3, 3]", "each once"),
-        ("arinc717", X + "words = 2", "parameter x: .*array.*`words`"),
+        ("arinc717", X + "words = 2", "parameter x: `words`: expected `array`, got `int`"),
         ("arinc717", X + "words = [2]\nbits = [12, 1]", r"`bits` must be \[lowest, highest\]"),
         ("arinc717", X + "words = [2]\nbits = [1, 13]", "from 1 to 12"),
         ("arinc717", X + "words = [2]\nscale = nan", "finite"),

@@ -25,10 +25,10 @@ class Inspector:
 
         Any that are read, and that the damage may have reached, must be as a frame earlier.
         """
-        words, wrong = words & WORD, int(after[0]) & WORD
+        words, wrong = words & np.uint16(WORD), int(after[0]) & WORD
         if (wrong ^ self._sync[(phase + 1) % SUBFRAMES]).bit_count() == 1:
             return True  # one flipped bit is no burst
-        earlier = self.latest.get(phase, ~words) & WORD
+        earlier = self.latest.get(phase, ~words) & np.uint16(WORD)
         same = words == earlier
         if wrong in (0, WORD):
             reach = _blank_from(words, earlier, wrong, packing)
