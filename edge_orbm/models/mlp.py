@@ -14,9 +14,10 @@ from edge_orbm.models.rules import sigmoid_layer
 BATCH = 128
 MIN_STEPS = 300  # a small table needs more than the usual epochs
 RATE = 0.005
-PENALTY = 2.0  # on squared weights, against the summed loss: it matters only when rows are few
-NOISE = 0.003  # added to the whitened features, times their number, up to MAX_NOISE
-MAX_NOISE = 0.6
+PENALTY = 0.7  # on squared weights, against the summed loss: it matters only when rows are few
+# Noise on the whitened features smooths the boundary, where a larger penalty would straighten it.
+NOISE, MAX_NOISE = 0.003, 0.6  # for each feature, and in all
+SCARCE_NOISE = 1.5  # with no more rows than features; it falls with the root of the rows
 WHITENED = 32  # directions that get equal variance; weaker ones stay in proportion
 
 
@@ -47,7 +48,7 @@ def train(
     parameters[1][:] = random.normal(0, 1.5, units)
     # Drawing noise afresh would take longer than learning, so each batch gets a stretch of this.
     noise = random.standard_normal(16 * BATCH * width, np.float32)
-    noise *= min(NOISE * width, MAX_NOISE)
+    noise *= max(min(NOISE * width, MAX_NOISE), SCARCE_NOISE * math.sqrt(min(width / rows, 1)))
     batches = math.ceil(rows / BATCH)
     epochs = max(epochs, math.ceil(MIN_STEPS / batches))
     adam = _Adam(parameters, epochs * batches)
