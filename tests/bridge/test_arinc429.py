@@ -94,9 +94,10 @@ def test_lost_bytes_give_no_wrong_number(removed):
 
 
 def test_steady_words_that_would_be_whole_at_other_edges_stay_as_they_are():
-    words = [word429(0o006, 0), *[word429(0o011, 0)] * 3] * 50  # each ends in label 006's byte
+    words = [word429(0o006, 1), *[word429(0o011, 1)] * 3] * 50
+    assert {word >> 24 for word in words} == {words[0] & 0xFF}  # each ends in label 006's byte
     bus = decoder(x={"label": "006"})
-    assert decode(bus, octets(words))[:, 1].tolist() == [0] * 50
+    assert decode(bus, octets(words))[:, 1].tolist() == [1] * 50
 
 
 def test_junk_gives_no_number():
