@@ -2,14 +2,23 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from support import Client, Mosquitto
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+# Or examples would draw on the constants of whichever modules earlier tests have imported.
+providers.is_local_module_file = lambda _: False
 
 
 @pytest.fixture(scope="session")

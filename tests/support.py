@@ -1,5 +1,6 @@
 """Real programs for tests: a Mosquitto broker, an MQTT client and the command line."""
 
+import atexit
 import getpass
 import json
 import shutil
@@ -35,8 +36,12 @@ def wait_for(condition, seconds=120):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """It stays bound, so that no other test is given it. A server can still listen on it."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def listening(port):
@@ -62,8 +67,8 @@ class Mosquitto:
         return self
 
     def stop(self, *_):
-        self.process.terminate()
-        self.process.wait()
+        """Asks until it has gone, since it may miss a signal while it starts."""
+        wait_for(lambda: self.process.terminate() or self.process.poll() is not None)
 
     __enter__, __exit__ = start, stop
 
