@@ -14,6 +14,7 @@ from edge_orbm.snapshot import Arrays
 _FIRST_SCALARS = {
     at.LEFTOVER: 1,
     at.USUAL_DISTANCE: 1,
+    at.USUAL_ENERGY: 1,
     at.SCORE_MEAN: 12,
     at.THRESHOLD: 50,
     at.GATE: -1,

@@ -13,6 +13,7 @@ from edge_orbm.models.monitor import Monitor
 
 _SUMMED = (at.SAMPLES, at.LEARNED, at.STUDIED, at.CALIBRATED, at.MASS)
 _AVERAGED = (
+    at.USUAL_ENERGY,
     at.SCORE_MEAN,
     at.SCORE_TAIL,
     at.THRESHOLD,
@@ -86,6 +87,7 @@ def _merge_channels(parts: list[_Part], memory: Memory) -> None:
         t[row] = np.average(every[:, row], 0, [part.mass for part in parts])
     t[at.LOW] = np.where(seen, every[:, at.LOW], t[at.LOW]).min(0)
     t[at.HIGH] = np.where(seen, every[:, at.HIGH], t[at.HIGH]).max(0)
+    t[at.STRIDE] = every[:, at.STRIDE].max(0)
     t[at.USED] = np.where(seen, every[:, at.USED], t[at.USED]).min(0)
     # A value at which one of them rests is a long run to the others.
     rests_elsewhere = np.where(every[:, at.REST] == t[at.REST], 0, every[:, at.REST_RUN])

@@ -10,12 +10,12 @@ from edge_orbm.kernels.monitor import tuning
 from edge_orbm.models.memory import Memory
 from edge_orbm_export.graph import Graph, Tensor
 
-_PER_CHANNEL = 8
+_PER_CHANNEL = 11
 _NEVER = float(np.finfo(np.float32).max)  # generated C has no NaN constant
 
 
 class State(NamedTuple):
-    """The parts of `state`, in order. The first eight have a column for each channel."""
+    """The parts of `state`, in order. All but the last three have a column for each channel."""
 
     held: Tensor  # the caller may set 1 where this row's value is carried over
     previous: Tensor
@@ -25,9 +25,16 @@ class State(NamedTuple):
     slow: Tensor
     shake_quick: Tensor
     shake: Tensor
+    quick_offset: Tensor
+    quick_evidence: Tensor
+    emphasis: Tensor
     running: Tensor
     streak: Tensor
     raised: Tensor
+
+
+def _follow(average: Tensor, value: Tensor, rate: float) -> Tensor:
+    return average + (value - average) * rate
 
 
 class MonitorGraph(Graph):
@@ -43,18 +50,26 @@ class MonitorGraph(Graph):
         present = x.is_finite()
         reading = present.where(x, self.t[at.ORIGIN])
         running = self._is_running(reading, present, state)
+        jump = abs(reading - state.previous)
         sound, stuck, state = self._count_repeats(reading, present, state)
         watched = (sound & ~stuck).where(self.t[at.USED], 0)
         z = self._clip((reading - self.t[at.ORIGIN]) * self.t[at.GAIN], tuning.LIMIT) * watched
-        centre, noise, stretch = self._place(z, watched)
+        centres, noises, _ = memory.regimes()
+        mix, stretch = self._place(z, watched)
+        centre, noise = mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION]
         offset, evidence = self._weigh_evidence((z - centre) * watched, watched)
+        filled = centre + offset
+        offset, evidence = self._settle(mix, centre, offset, evidence)
         deviation = evidence / self.t[at.PRECISION] * watched
-        raw, blame, state = self._score(deviation, noise, stretch, watched, state)
+        state = self._smooth_energy(
+            offset * watched, evidence * watched, noise * stretch * watched, watched, state
+        )
+        raw, blame, state = self._score(deviation, noise, stretch, jump, watched, state)
         score, blame = self._conclude(raw, blame, stuck)
         telling = ((sound & ~stuck).cast(np.float32).max() > 0) | (score > 1)
         state = self._latch(score, telling, state)._replace(held=state.held * 0, running=running)
 
-        likely = self.t[at.ORIGIN] + (centre + offset - deviation) / self.t[at.GAIN]
+        likely = self.t[at.ORIGIN] + (filled - deviation) / self.t[at.GAIN]
         judged = (running > 0) & (~present | (self.t[at.USED] > 0))
         sound = sound | (present & (running < 1))
         status = sound.where(stuck.where(at.STUCK, at.FINE) * running, at.MISSING)
@@ -97,8 +112,8 @@ class MonitorGraph(Graph):
         previous = present.where(reading, state.previous)
         return sound, stuck, state._replace(previous=previous, run=run)
 
-    def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        centres, noises, visits = self.memory.regimes()
+    def _place(self, z: Tensor, watched: Tensor) -> tuple[Tensor, Tensor]:
+        centres, _, visits = self.memory.regimes()
         gap = z.reshape(1, -1) - centres
         say = watched / (1 + self.t[at.FLOOR] ** 2 * tuning.STEPPY)
         squares = self.op("Min", gap * gap, tuning.FAR) @ say.reshape(-1, 1)
@@ -110,7 +125,7 @@ class MonitorGraph(Graph):
         mix = mix / mix.sum()
         unusual = self.op("Relu", least / self.s[at.USUAL_DISTANCE] - 1)
         stretch = self.op("Min", unusual, tuning.STRETCH_CLIP) * tuning.STRETCH + 1
-        return mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION], stretch
+        return mix, stretch
 
     def _gradient(self) -> Callable[[Tensor], Tensor]:
         weights = self.memory.weights
@@ -142,42 +157,98 @@ class MonitorGraph(Graph):
             last = direction, energy
         return offset, evidence
 
+    def _settle(
+        self, mix: Tensor, centre: Tensor, offset: Tensor, evidence: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        def apart() -> Tensor:  # made twice, since generated C would store it to use it twice
+            return self.memory.regimes()[0] - centre.reshape(1, -1)
+
+        pull = (apart() @ evidence.reshape(-1, 1)).reshape(-1)
+        direction = ((mix * pull).reshape(1, -1) @ apart()).reshape(-1)
+        response, slope = self._gradient()(direction), (mix * pull * pull).sum()
+        bend = self.op(
+            "Max", slope + self.op("Relu", (direction * response).sum()), tuning.LEAST_SLOPE
+        )
+        length = self.op("Relu", slope - tuning.LEAST_SLOPE) / bend
+        return offset - direction * length, evidence - response * length
+
     def _score(
-        self, deviation: Tensor, noise: Tensor, stretch: Tensor, watched: Tensor, state: State
+        self,
+        deviation: Tensor,
+        noise: Tensor,
+        stretch: Tensor,
+        jump: Tensor,
+        watched: Tensor,
+        state: State,
     ) -> tuple[Tensor, Tensor, State]:
         now = deviation / self.op("Sqrt", noise * stretch)
-        state = self._smooth(now, state)
+        grows = abs(now) > abs(state.surprise)
+        state = self._smooth_surprise(now, state)
         spreads, floor = self.t[at.SPREAD : at.SPREAD_SLOW + 1], self.t[at.FLOOR] ** 2
         caution = tuning.CAUTION / (self.s[at.STUDIED] + 50) + tuning.LEAST_CAUTION
-        wander = spreads[2] / self.t[at.SPREAD_BAND] * caution
+        doubt = 1 + (spreads[2] / self.t[at.SPREAD_BAND] * caution) ** 2
         step, squares = floor / noise, [v * v for v in (now, state.quick, state.slow)]
         instant, quick, slow = (
-            square / (spread * (1 + wander**2) + step)
+            square / (spread * doubt + step)
             for square, spread in zip(squares, spreads, strict=True)
         )
-        state = self._shake(instant, state)
+        state = self._smooth_shake(instant, state)
         shake = state.shake + 1
-        alarming = (instant * tuning.INSTANT + quick + slow + shake * tuning.SHAKE) * watched
-        sums = alarming + shake * tuning.SHAKE_ALL * watched
-        raw = sums.sum() / self.op("Max", watched.sum(), 1) + alarming.max() * tuning.PEAK
+        state = self._emphasis(jump, grows, instant, caution, watched, state)
+        alarming = instant * tuning.INSTANT + quick + slow + shake * tuning.SHAKE
+        alarming = alarming * state.emphasis * watched
+        sums = (alarming + shake * tuning.SHAKE_ALL * watched).sum()
+        parts = state.quick_offset * state.quick_evidence / (doubt + step / spreads[1])
+        energy = self.op("Relu", parts.sum())
+        sums = sums + energy * (tuning.ENERGY / self.s[at.USUAL_ENERGY] ** 2)
+        raw = sums / self.op("Max", watched.sum(), 1) + alarming.max() * tuning.PEAK
         size = squares[1] + (squares[0] + shake * spreads[0]) * tuning.BLAME_NOISE
         size = size * noise / (1 / self.t[at.PRECISION] + floor)
         return raw, size * alarming / (alarming + tuning.BLAME_GATE), state
 
-    def _smooth(self, now: Tensor, state: State) -> State:
+    def _emphasis(
+        self,
+        jump: Tensor,
+        grows: Tensor,
+        square: Tensor,
+        caution: float,
+        watched: Tensor,
+        state: State,
+    ) -> State:
+        usual = self.t[at.STRIDE] * np.float64(tuning.STRIDES + caution)
+        steps = self.t[at.FLOOR] * np.float64(tuning.LEAP) / self.t[at.GAIN]
+        leaps = (state.emphasis > 0) & (jump > np.minimum(usual + steps, _NEVER))
+        before = abs(state.emphasis)
+        stays = (square > tuning.BACK).where(self.op("Max", before, 1), 1)
+        emphasis = leaps.where(grows.where(tuning.EMPHASIS, 1), stays)
+        return state._replace(emphasis=(watched > 0).where(emphasis, 0 - before))
+
+    def _smooth_energy(
+        self, offset: Tensor, evidence: Tensor, noise: Tensor, watched: Tensor, state: State
+    ) -> State:
+        wild = (offset * evidence).sum() / tuning.ENERGY_CLIP
+        allowed = self.op("Max", (noise * self.t[at.PRECISION]).sum(), wild)
+        channels = self.op("Max", watched.sum(), 1)
+        scale = self.op("Sqrt", channels / self.op("Max", allowed, tuning.NOISE_PRIOR))
+        return state._replace(
+            quick_offset=_follow(state.quick_offset, offset * scale, tuning.QUICK_RATE),
+            quick_evidence=_follow(state.quick_evidence, evidence * scale, tuning.QUICK_RATE),
+        )
+
+    def _smooth_surprise(self, now: Tensor, state: State) -> State:
         usual, usual_quick = np.sqrt(self.t[at.SPREAD : at.SPREAD_QUICK + 1])
         over = abs(state.quick) > abs(now) * tuning.SLACK_SHARE + usual * tuning.SLACK
         quick, slow = over.where(0, state.quick), over.where(0, state.slow)
         fed = self._clip(now, abs(state.surprise) + usual * tuning.SLACK)
-        quick = quick + (fed - quick) * tuning.QUICK_RATE
+        quick = _follow(quick, fed, tuning.QUICK_RATE)
         bound = abs(quick) + usual_quick * tuning.SLOW_SLACK
-        slow = self._clip(slow + (fed - slow) * tuning.SLOW_RATE, bound)
+        slow = self._clip(_follow(slow, fed, tuning.SLOW_RATE), bound)
         return state._replace(surprise=now, quick=quick, slow=slow)
 
-    def _shake(self, square: Tensor, state: State) -> State:
+    def _smooth_shake(self, square: Tensor, state: State) -> State:
         excess = self.op("Min", square, tuning.SHAKE_CLIP) - 1
-        quick = state.shake_quick + (excess - state.shake_quick) * tuning.QUICK_RATE
-        slow = state.shake + (excess - state.shake) * tuning.SHAKE_RATE
+        quick = _follow(state.shake_quick, excess, tuning.QUICK_RATE)
+        slow = _follow(state.shake, excess, tuning.SHAKE_RATE)
         slow = self.op("Min", slow, (quick + 1) * tuning.SHAKE_SLACK)
         return state._replace(shake_quick=quick, shake=slow)
 

@@ -112,6 +112,36 @@ def test_a_second_fault_right_after_the_first_is_raised(plant, monitor):
     assert np.mean(verdicts.top_channel[1170:1700] == 2) > 0.9
 
 
+def test_channels_that_all_move_together_are_raised():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(50, 1, (6000, 16)) + rng.normal(0, 2, (6000, 1))
+    monitor = taught(rows[:4000])
+    rows[4500:5100] += 14  # each is just where the others predict it
+    ((raised, cleared),) = episodes(monitor.update_many(rows[4000:]).alarm)
+    assert (500 <= raised < 520, 1100 <= cleared < 1140) == (True, True)
+
+
+@pytest.mark.parametrize("lost", [0, 0.2])
+def test_an_offset_counts_for_more_if_a_smooth_channel_leapt_to_it(lost):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(50, 1, (30_000, 8))
+    rows[:, 1] = np.interp(range(30_000), range(0, 30_000, 100), rng.uniform(-1, 1, 300))
+    monitor, drifted, leapt = taught(rows[:28_000]), rows[28_000:], rows[28_000:].copy()
+    drifted[:, 1] += np.interp(range(2000), [300, 500, 1100, 1300], [0, 4, 4, 0])
+    leapt[500:1100, 1] += 4
+    gone = 510 + np.flatnonzero(rng.random(580) < lost)
+    drifted[gone, 1] = leapt[gone, 1] = np.nan
+    ratio = monitor.score_many(leapt).score / monitor.score_many(drifted).score
+    assert np.median(ratio[600:1100]) > 2
+    assert ratio[1500:] == pytest.approx(1, rel=0.01)
+
+
+def test_hops_between_regimes_are_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(0, 50, (4, 16))[rng.integers(4, size=3000)] + rng.normal(size=(3000, 16))
+    assert taught(rows).describe()["regimes"] > 1
+
+
 def test_a_season_is_followed(plant, monitor):
     rows = plant.rows(202_000)
     rows[:, 1] += np.linspace(0, 20, len(rows)) * plant.noise[1]

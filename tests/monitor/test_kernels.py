@@ -69,11 +69,16 @@ def oracle_expected(memory, row):
     distance = np.average(np.minimum((z - centres)[:, present] ** 2, tuning.FAR), 1, say)
     reach = tuning.BLEND + tuning.BLEND_FAR * distance.min()
     mix = np.maximum(1 - (distance - distance.min()) / reach, 0) ** 4
-    centre = np.average(centres, 0, mix * visits / (visits + tuning.REGIME_SHRINK))
+    mix *= visits / (visits + tuning.REGIME_SHRINK)
+    centre = np.average(centres, 0, mix)
     precision, offset = memory.precision(), np.where(present, z - centre, 0)
     unknown = np.ix_(~present, ~present)
     offset[~present] = -np.linalg.solve(precision[unknown], (precision @ offset)[~present])
-    deviation = precision @ offset / t[at.PRECISION]
+    spread = np.cov(centres.T, aweights=mix, bias=True)
+    direction = spread @ precision @ offset
+    slope, bend = direction @ precision @ offset, direction @ precision @ direction
+    settled = offset - direction * max(slope - tuning.LEAST_SLOPE, 0) / (slope + bend + 1e-30)
+    deviation = precision @ settled / t[at.PRECISION] * present
     return t[at.ORIGIN] + (centre + offset - deviation) / t[at.GAIN]
 
 

@@ -43,6 +43,8 @@ def calibrate(s: Scalars, t: Floats, raw: float) -> None:
         _follow_spread(s, t, at.SPREAD_QUICK, c, quick, rate, usual * (tuning.QUICK_RATE / 4))
         _follow_spread(s, t, at.SPREAD_SLOW, c, slow, rate, usual * (tuning.SLOW_RATE / 4))
         _follow_spread(s, t, at.SPREAD_BAND, c, quick - slow, rate, usual * 1e-3)
+    excess = min(s[at.ENERGY] / s[at.USUAL_ENERGY] - 1, tuning.TAIL_CLIP)
+    s[at.USUAL_ENERGY] = max(s[at.USUAL_ENERGY] * (1 + excess * rate), tuning.LEAST_ENERGY)
     if not s[at.READY]:
         _set_threshold(s, raw, rate, total(lasting) / total(watched), total(watched))
 

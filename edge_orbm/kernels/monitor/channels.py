@@ -62,6 +62,8 @@ def _screen(t: Floats, c: Any) -> Any:
     moved = abs(change) > 0
     finest = moved & ((abs(change) <= t[at.RESOLUTION, c]) | (t[at.RESOLUTION, c] == 0))
     t[at.RESOLUTION, c] = where(finest, abs(change), t[at.RESOLUTION, c])
+    stride = where(taken & (t[at.EMPHASIS, c] > 0), t[at.JUMP, c], 0)
+    t[at.STRIDE, c] = maximum(stride, t[at.STRIDE, c])
     t[at.LAST, c] = where(taken, x, t[at.LAST, c])
     t[at.RISES, c] += where(~warming & (change > 0), 1, 0)
     t[at.FALLS, c] += where(~warming & (change < 0), 1, 0)

@@ -43,6 +43,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     PARKS,  # whether whole rows are known to repeat
     LIVELINESS,  # the usual noise of a row's regime, as a share of the network's
     CALIBRATED,  # the total weight of the rows behind the spreads and the threshold
+    USUAL_ENERGY,
     SCORE_MEAN,  # raw
     SCORE_TAIL,  # the mean square of the relative excess over that
     THRESHOLD,
@@ -57,10 +58,11 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     STATE,
     SCORE,
     TOP,
+    ENERGY,  # the free energy of QUICK_OFFSET, for each channel
     STRETCH,  # of NOISE, for its distance from its regime
     NEAREST,  # regime
     SCALAR_COUNT,
-) = range(40)  # as many as there are names
+) = range(42)  # as many as there are names
 
 (
     # Learned of each channel by itself
@@ -75,6 +77,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SENTINEL,  # the value that it most often jumps out to, such as -9999
     VOTES,  # for that value, less those for any other; infinite once it is accepted as dead
     RESOLUTION,  # the smallest step
+    STRIDE,  # the largest, from one row to the next
     RISES,
     FALLS,
     AVERAGE,  # scaled
@@ -102,6 +105,9 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SLOW,
     SHAKE_QUICK,  # averages of the normalised square of the surprise, less one
     SHAKE,
+    QUICK_OFFSET,  # averages of OFFSET and EVIDENCE
+    QUICK_EVIDENCE,
+    EMPHASIS,  # its weight in the score; not positive if it was not judged on the last row
     # The latest row
     X,
     EXPECTED,
@@ -127,7 +133,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SPARE,
     # Blocks of rows: a row for each regime twice, then one for each neuron
     CENTRES,
-) = range(58)
+) = range(62)
 NOISES = CENTRES + REGIMES
 WEIGHTS = NOISES + REGIMES
 

@@ -91,7 +91,7 @@ def learn_network(s: Scalars, t: Floats, u: Floats, weight: float) -> None:
         gap = flushed(t[at.Z, c] - t[at.BIAS, c])
         t[at.BIAS, c] += gap * rate
         t[at.VISIBLE, c] = (gap - (t[at.CENTRE, c] - t[at.BIAS, c]) * tuning.WITHIN) * root
-    error = _absorb(s, t, u, tuning.NEURON_NOVELTY**2 * s[at.WIDTH] * weight)
+    error = _absorb(s, t, u, tuning.NEURON_NOVELTY**2 * (s[at.WIDTH] - s[at.NEURONS]) * weight)
     unexplained = error / weight / max(s[at.WIDTH] - s[at.NEURONS], 1) + tuning.RIDGE_SHARE
     s[at.LEFTOVER] += (unexplained - s[at.LEFTOVER]) * min(3 * rate, 1)
 

@@ -5,11 +5,12 @@ import numpy as np
 from edge_orbm.kernels.jit import Floats, inline, kernel, routine
 from edge_orbm.kernels.lanes import blocks, fill, maximum, minimum, total
 from edge_orbm.kernels.layer import flushed
-from edge_orbm.kernels.linear import combine
+from edge_orbm.kernels.linear import combine, dot
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import tuning
 from edge_orbm.kernels.monitor.calibration import recent_rate
 from edge_orbm.kernels.monitor.layout import Scalars
+from edge_orbm.kernels.monitor.network import gradient
 
 
 @inline
@@ -52,6 +53,37 @@ def place(s: Scalars, t: Floats, u: Floats) -> None:
     for c in blocks(t.shape[1]):
         t[at.NOISE, c] += tuning.NOISE_PRIOR / t[at.PRECISION, c]
         t[at.OFFSET, c] = (t[at.Z, c] - t[at.CENTRE, c]) * t[at.WATCHED, c]
+
+
+@inline
+def settle(s: Scalars, t: Floats, u: Floats) -> None:
+    """Move CENTRE between the blended regimes, one step down the free energy.
+
+    Distance alone can pick the wrong one, for a row that an ordinary cause has carried far.
+    """
+    for c in blocks(t.shape[1]):
+        t[at.DIRECTION, c] = fill(0)
+    slope = np.float32(0)
+    for regime in range(int(s[at.REGIME_COUNT])):
+        share = u[at.MIX, regime]
+        if 0 < share < 1:
+            pulls = fill(0)
+            for c in blocks(t.shape[1]):
+                t[at.RESIDUAL, c] = t[at.CENTRES + regime, c] - t[at.CENTRE, c]
+                pulls += t[at.RESIDUAL, c] * t[at.EVIDENCE, c]
+            pull = total(pulls)
+            slope += share * pull * pull
+            for c in blocks(t.shape[1]):
+                t[at.DIRECTION, c] += t[at.RESIDUAL, c] * (share * pull)
+    if slope <= tuning.LEAST_SLOPE:
+        return
+    gradient(s, t, u, at.DIRECTION, at.RESPONSE)
+    bend = max(dot(t[at.DIRECTION], t[at.RESPONSE], t.shape[1]), 0)
+    length = (slope - tuning.LEAST_SLOPE) / (slope + bend)
+    for c in blocks(t.shape[1]):
+        t[at.CENTRE, c] += t[at.DIRECTION, c] * length
+        t[at.OFFSET, c] -= t[at.DIRECTION, c] * length
+        t[at.EVIDENCE, c] -= t[at.RESPONSE, c] * length
 
 
 @inline
@@ -112,7 +144,11 @@ def _is_restless(s: Scalars, t: Floats, u: Floats, raw: float) -> bool:
     distance, rate = u[at.DISTANCE, int(s[at.NEAREST])], max(2 / (s[at.STUDIED] + 2), 0.01)
     seen = min(distance + 1e-9, s[at.USUAL_DISTANCE] * 10 + 0.01)
     s[at.USUAL_DISTANCE] += (seen - s[at.USUAL_DISTANCE]) * recent_rate(s[at.STUDIED])
-    s[at.JITTER] += (total(steps) / s[at.WIDTH] + 1e-12 - s[at.JITTER]) * rate
+    jitter = total(steps) / s[at.WIDTH]
+    # One step too small for chance shows that the usual ones are hops between regimes.
+    if 0 < jitter < s[at.JITTER] * tuning.STAY and s[at.WIDTH] >= tuning.STAY_CHANNELS:
+        rate = max(rate, tuning.STAY_RATE)
+    s[at.JITTER] += (jitter + 1e-12 - s[at.JITTER]) * rate
     puzzle = tuning.PUZZLE * (min(raw / s[at.SCORE_MEAN], 10) - tuning.PUZZLING)
     novelty = max(distance - tuning.REGIME_NOVELTY, puzzle) - s[at.JITTER] * tuning.JITTER
     s[at.UNREST] = max(s[at.UNREST] + max(novelty, -s[at.JITTER] * tuning.CALM), 0)

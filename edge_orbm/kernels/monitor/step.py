@@ -8,12 +8,13 @@ from edge_orbm.kernels.lanes import blocks, fill, largest, maximum, total, where
 from edge_orbm.kernels.layer import copy_row, is_finite
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import tuning
+from edge_orbm.kernels.monitor.alarm import conclude, latch
 from edge_orbm.kernels.monitor.calibration import calibrate
 from edge_orbm.kernels.monitor.channels import scaled, survey
 from edge_orbm.kernels.monitor.layout import Scalars
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
-from edge_orbm.kernels.monitor.regimes import follow_drift, place, study_regime
-from edge_orbm.kernels.monitor.scoring import conclude, latch, score
+from edge_orbm.kernels.monitor.regimes import follow_drift, place, settle, study_regime
+from edge_orbm.kernels.monitor.scoring import score
 from edge_orbm.kernels.monitor.stuck import count_repeats, learn_repeats
 
 
@@ -69,6 +70,7 @@ def _step(s: Scalars, t: Floats, u: Floats) -> None:
     has_readings = _select(t, studying)
     place(s, t, u)
     weigh_evidence(s, t, u)
+    settle(s, t, u)
     raw = score(s, t, studying)
     conclude(s, t, raw)
     # A row with no sound reading can raise an alarm, by being stuck, but cannot clear one.

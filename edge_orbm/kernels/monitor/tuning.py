@@ -11,7 +11,7 @@ ABSURD = 100.0  # ten times as many beyond this many ranges
 ESTABLISHED = 100.0  # of a channel with this many readings,
 WILD_REPEAT = 0.02  # and a repeated value counts only this much
 DRIFTED = 0.23  # a channel is rescaled when its spread is this far from 1
-LEAP = 4.0  # standard deviations of a jump that votes for a dropout value
+LEAP = 4.0  # standard deviations of a jump that votes for a dropout value, and steps of any leap
 SENTINEL_VOTES = 3.0
 LIMIT = 1e4  # of a scaled value
 FLOOR_STEPS = 0.4  # steps of noise granted to a channel that seldom changes
@@ -22,7 +22,7 @@ STUCK_FACTOR = 5.0  # stuck is this many times its longest run,
 STUCK_MARGIN = 12.0  # and this many rows more
 
 # Network
-NEURON_NOVELTY = 0.06  # the reconstruction RMSE that adds a neuron
+NEURON_NOVELTY = 0.06  # the RMSE, in the directions without a neuron, that adds one
 RIDGE_SHARE = 5e-5  # noise variance added to each channel,
 RIDGE_ROWS = 3.0  # and rows of independent noise at the start
 WITHIN = 0.85  # the share of its regime's centre that is taken off a row before it is learned
@@ -40,9 +40,13 @@ FAR = 30.0  # the most that one channel adds to a distance
 STEPPY = 10.0  # how much less say in it a channel has for its coarse steps
 BLEND = 0.6  # regimes blend if their distance is within this of the nearest one's,
 BLEND_FAR = 0.3  # plus this share of it
+LEAST_SLOPE = 10.0  # of the free energy, below which the blend stays as it is
 REGIME_SHRINK = 60.0  # rows at which a regime has half its say
 REGIME_NOVELTY = 0.45  # distance that counts towards a new regime,
 JITTER = 1.2  # beyond this many times the distance from one row to the next
+STAY = 0.01  # a step this much smaller than that distance,
+STAY_CHANNELS = 8  # in this many channels or more
+STAY_RATE = 0.3  # lowers it by this share
 PUZZLE = 0.3  # a row also counts by this much for each usual score that it has
 PUZZLING = 2.0  # beyond this many
 CALM = 0.1  # any other row takes this share of the step between rows off the count
@@ -50,7 +54,7 @@ UNREST = 12.0  # the count that starts a regime,
 PRICE = 3.0  # plus this many times the cost of making room
 NOISE_PRIOR = 0.7  # times the network's own variance, added to a regime's noise
 NOISE_CLIP = 50.0
-STRETCH = 0.12  # noise grows by this share for each usual distance further from a regime,
+STRETCH = 0.18  # noise grows by this share for each usual distance further from a regime,
 STRETCH_CLIP = 6.0  # up to this many
 
 # Averages
@@ -60,16 +64,21 @@ SLACK_SHARE = 1.5  # a fault is over when the quick average is this many times t
 SLACK = 3.5  # and this many standard deviations more
 SLOW_SLACK = 5.5  # standard deviations by which the slow average may exceed the quick one
 SHAKE_RATE = 0.04
-SHAKE_CLIP = 35.0
+SHAKE_CLIP = 70.0
 SHAKE_SLACK = 2.2
+ENERGY_CLIP = 5.0  # of one row, in usual free energies
 
 # Score
-INSTANT = 0.7  # the weight of the surprise, beside 1 for each of its averages
-SHAKE = 1.5  # the weight of the average square,
-SHAKE_ALL = 2.5  # and its further weight in the mean over channels
-PEAK = 0.2  # the weight of the worst channel beside that mean
+INSTANT = 0.6  # the weight of the surprise, beside 1 for each of its averages
+SHAKE = 2.2  # the weight of the average square,
+SHAKE_ALL = 3.0  # and its further weight in the mean over channels
+PEAK = 0.3  # the weight of the worst channel beside that mean
+ENERGY = 0.8  # the weight of the average row's free energy
+STRIDES = 1.4  # a step this many times a channel's largest
+EMPHASIS = 6.0  # multiplies its weight by this,
+BACK = 1.0  # until its squared surprise is down to this
 CAUTION = 150.0  # rows of learning that a slowly wandering channel needs, per unit of slowness
-LEAST_CAUTION = 0.015  # however long the learning period, per unit of slowness
+LEAST_CAUTION = 0.05  # however long the learning period, per unit of slowness
 STUCK_SCORE = 3.0
 
 # Blame
@@ -83,13 +92,14 @@ RECENCY = 3.5  # a row's weight grows as this power of its place, less one
 QUIET = 0.5  # rows of a regime with less than this share of the usual noise count for less
 SPREAD_CLIP = 25.0
 LEAST_SPREAD = 0.05
+LEAST_ENERGY = 0.08  # about what averaging leaves of noise
 LEAST_SCORE = 3.0
 MEAN_CLIP = 2.0
 TAIL_CLIP = 5.0
-MARGIN = 1.95  # the threshold is this many usual scores,
-FEW_CHANNELS = 26.0  # plus this over the channels, since a mean of few is noisy,
-TAIL = 3.3  # plus this times the score's upward spread,
-LASTING = 4.7  # plus more where deviations last, and so will differ in the next recording
+MARGIN = 1.75  # the threshold is this many usual scores,
+FEW_CHANNELS = 24.0  # plus this over the channels, since a mean of few is noisy,
+TAIL = 3.4  # plus this times the score's upward spread,
+LASTING = 5.5  # plus more where deviations last, and so will differ in the next recording
 
 # Alarm
 RAISE_AFTER = 3
