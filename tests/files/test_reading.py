@@ -195,6 +195,12 @@ def test_ambiguous_dates_name_the_option_unless_a_later_row_settles_them(read, a
         ("time,a\n12:58.5,1\n12:59.0,2\n", [778.5, 779]),
         ("time,a\n2024/01/02,1\n02.01.2024,2\n", [START - 29.5 * 86400] * 2),
         ("Device,X1\nRate,100\n\ntime,a\n0,1\n1,3\n2,3\n", [0, 1, 2]),
+        (
+            "date,time,a\n20240131,120000,1\n20240131,,2\n20240131,120100,3\n",
+            [START, NAN, START + 60],
+        ),
+        ("time,a\n20240131120000,1\n,2\n20240131120100,3\n", [START, NAN, START + 60]),
+        ("time,a\n120000,1\n120100,2\n", [120_000, 120_100]),
         ("logged,a\n1706702400,1\n1706702401,2\n", [START, START + 1]),
         ("time,a\n5,1\n5,2\n,3\nsoon,4\n2,5\n", [5, 5, NAN, NAN, 2]),
     ],

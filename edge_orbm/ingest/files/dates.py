@@ -19,18 +19,24 @@ CLOCK = r"\d\d?:\d\d"
 STAMP = rf"^\s*(?:(?:[A-Z][a-z]+,? )?(?:{DATE})|(?:\d+ days? |\d{{8}}[ T]|\d*){CLOCK})"
 
 EITHER_ORDER = r"(?:^|\s)(\d\d?)[/-](\d\d?)[/-]\d\d"
-PACKED = r"(?:19|20)\d{6}([T_ ]?)\d{6}(Z?)"  # 20240131T120000
+PACKED_DATE, PACKED_CLOCK = r"((?:19|20)\d\d)([01]\d)([0-3]\d)", r"([0-2]\d)([0-5]\d)([0-5]\d)"
+PACKED = f"{PACKED_DATE}[T_ ]?{PACKED_CLOCK}Z?"  # 20240131T120000
 DURATION = r"^(?:(\d+) days? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)$"
 WITHIN_HOUR = r"^([^:]*\d):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?([^\d.:].*)?$"
 LONGEST = 100  # characters
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+def unpacked(cells: pl.Series) -> pl.Series:
+    """With the marks that times like 20240131T120000 leave out, if the column has such times."""
+    if not cells.head(100).str.contains(f"^{PACKED}$").any():
+        return cells
+    return cells.str.replace(f"^{PACKED}$", "$1-$2-$3 $4:$5:$6")
+
+
 def from_iso(cells: pl.Series) -> pl.Series:
     """The quick way for most files, which spell every time alike, as ISO 8601 does."""
-    if packed := re.fullmatch(PACKED, cells[0] or ""):
-        spelling = f"%Y%m%d{packed[1]}%H%M%S{packed[2]}"
-    elif iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or ""):
+    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or ""):
         zone = iso[3] if iso[3] in ("", "Z") else "%#z"
         spelling = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
     else:

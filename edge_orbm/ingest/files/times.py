@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 
 from edge_orbm.ingest.clock import seconds_array
 from edge_orbm.ingest.files.cells import MISSING, NO_CELLS, Numbers
-from edge_orbm.ingest.files.dates import CLOCK, DATE, PACKED, STAMP, from_iso, from_text
+from edge_orbm.ingest.files.dates import (
+    CLOCK,
+    DATE,
+    PACKED,
+    PACKED_CLOCK,
+    PACKED_DATE,
+    STAMP,
+    from_iso,
+    from_text,
+    unpacked,
+)
 from edge_orbm.ingest.files.names import fold
 
 TIME_NAME = re.compile(
@@ -18,6 +28,7 @@ TIME_NAME = re.compile(
     r"[(\[]?(?P<unit>ns|us|μs|ms|s|sec|seconds|min|h|utc|unix|epoch)?[)\]]?"
 )
 UNITS = {"ns": 1e9, "us": 1e6, "μs": 1e6, "ms": 1e3, "millis": 1e3, "min": 1 / 60, "h": 1 / 3600}
+SHAPES = {"date": ("date", PACKED_DATE), "time": ("clock", PACKED_CLOCK)}  # by a name's end
 SPREADSHEET_1970, SPREADSHEET_2100 = 25_569, 73_051  # in days
 
 
@@ -32,8 +43,9 @@ def _shape(column: pl.Series) -> str | None:
     if column.dtype.is_numeric():
         return None
     cells = _text(column).drop_nulls() if column.dtype != pl.Duration else pl.Series(["0:00"])
-    if cells.is_empty():  # a logger that has no clock yet
-        return {"date": "date", "time": "clock"}.get(fold(column.name)[-4:])
+    named, packed = SHAPES.get(fold(column.name)[-4:], (None, ""))
+    if cells.str.contains(f"^{packed}$").all():  # or empty, from a logger that has no clock yet
+        return named
     if 2 * cells.str.contains(STAMP).sum() <= len(cells):
         return None
     if not cells.str.contains(DATE).any():
@@ -103,8 +115,10 @@ class Timeline:
             return _seconds(column.dt.epoch("us")), NO_CELLS
         elif column.dtype == pl.Duration:
             return _seconds(column.dt.total_microseconds()), NO_CELLS
-        if column.dtype == pl.String and not (micros := from_iso(column)).has_nulls():
-            return _seconds(micros), NO_CELLS
+        if column.dtype == pl.String:
+            column = unpacked(column)
+            if not (micros := from_iso(column)).has_nulls():
+                return _seconds(micros), NO_CELLS
         if column.dtype.is_numeric() or not column.cast(pl.String).str.contains(STAMP).any():
             counts, stray = self._numbers.read(column)
             return self._from_counts(counts.to_numpy(), column.name), stray
