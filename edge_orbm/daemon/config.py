@@ -2,11 +2,9 @@
 
 import difflib
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import msgspec
 from msgspec import inspect
 
@@ -15,10 +13,9 @@ from edge_orbm.daemon.control import DEFAULT_STATE
 from edge_orbm.daemon.settings import MonitorSettings, Settings
 from edge_orbm.errors import InputError
 from edge_orbm.ingest.inputs import Input, Limits
+from edge_orbm.toml_file import read_toml
 
 Table = dict[str, Any]
-
-MAX_BYTES = 1 << 20
 
 
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -71,17 +68,7 @@ def load_config(path: Path | None = None, **overrides: Any) -> Config:
 
 
 def _read(path: Path) -> Table:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over 1 MiB, too large to be a configuration")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16"]).best()
-    if text is None:
-        raise InputError(f"{path} is not UTF-8 text")
-    try:
-        table = tomllib.loads(str(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+    table = read_toml(path)
     for holder in (table, table.get("broker")):
         if isinstance(holder, dict):
             _anchor_paths(holder, path.parent)

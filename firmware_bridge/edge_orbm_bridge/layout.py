@@ -1,8 +1,7 @@
-"""Reading a TOML layout, and what the parameters of every bus have in common."""
+"""Checking a layout, and what the parameters of every bus have in common."""
 
 import math
 import re
-import tomllib
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from edge_orbm.errors import InputError
 
-MAX_BYTES = 1 << 20
 MAX_PARAMETERS = 2048
 
 T = TypeVar("T")
@@ -38,19 +36,6 @@ class Parameter(Table, kw_only=True):
 
     def scaled(self, raw: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(raw, np.float64) * self.scale + self.offset
-
-
-def parse(toml: bytes) -> dict[str, Any]:
-    if len(toml) > MAX_BYTES:
-        raise InputError(f"a layout may have at most {MAX_BYTES:,} bytes")
-    try:
-        return tomllib.loads(toml.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError("not UTF-8 text, as TOML must be: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not TOML: {error}") from None
-    except RecursionError:
-        raise InputError("nested too deeply") from None
 
 
 def convert(table: object, kind: type[T], where: str = "") -> T:

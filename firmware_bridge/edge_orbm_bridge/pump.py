@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_orbm.errors import InputError
-from edge_orbm_bridge import layout
+from edge_orbm.toml_file import read_toml
 from edge_orbm_bridge.arinc429.decoder import Arinc429
 from edge_orbm_bridge.arinc717.decoder import Arinc717
 from edge_orbm_bridge.frames import Frames
@@ -21,10 +21,9 @@ FIRST_REPORT_SECONDS, REPORT_SECONDS = 30.0, 600.0
 
 
 def load_decoder(bus: str, path: Path) -> Decoder:
-    with path.open("rb") as file:
-        toml = file.read(layout.MAX_BYTES + 1)
+    table = read_toml(path)
     try:
-        return DECODERS[bus](layout.parse(toml))
+        return DECODERS[bus](table)
     except InputError as mistake:
         raise InputError(f"{path}: {mistake}") from None
 

@@ -11,7 +11,7 @@ X = "words_per_second = 64\n[parameters.x]\n"
     [
         ("arinc717", "[parameters.x]\nwords = [2]", "missing key `words_per_second`"),
         ("arinc717", "words_per_second = 64", "missing key `parameters`"),
-        ("arinc717", "words_per_second = 64\nwords_per_second = 64\n", "not TOML.*line 2"),
+        ("arinc717", "words_per_second = 64\nwords_per_second = 64\n", "not valid TOML.*line 2"),
         ("arinc717", X, "parameter x: missing key `words`"),
         ("arinc717", X + "words = [2]\nscal = 2", "parameter x: unknown key `scal`"),
         ("arinc717", X + "words = [65]", "parameter x: `words` must be from 1 to 64, not 65"),
@@ -48,7 +48,8 @@ def test_a_mistake_is_named_in_one_line(tmp_path, bus, layout, cause):
     assert "\n" not in str(error.value)
 
 
-def test_a_layout_saved_on_windows(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_layout_saved_on_windows(tmp_path, encoding):
     path = tmp_path / "layout.toml"
-    path.write_text('[parameters."T °C"]\n', encoding="utf-8-sig", newline="\r\n")
+    path.write_text('[parameters."T °C"]\n', encoding=encoding, newline="\r\n")
     assert load_decoder("serial", path).names == ("T °C",)
