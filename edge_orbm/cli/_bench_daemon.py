@@ -30,7 +30,8 @@ def daemon(messages: int, folder: str, as_json: bool) -> None:
     With River installed, a paho + json + River script gets the same messages.
 
     \b
-    edge-orbm bench daemon --folder /var/tmp
+    Example:
+      edge-orbm bench daemon --folder /var/tmp
     """
     from edge_orbm_bench.daemon import measure
 
@@ -65,7 +66,8 @@ def soak(rows: int, assets: int, kills: int, folder: str, as_json: bool) -> None
     With --kills 0 it shows how much the daemon's memory grows.
 
     \b
-    edge-orbm bench soak --rows 1000000 --kills 5
+    Example:
+      edge-orbm bench soak --rows 1000000 --kills 5
     """
     import msgspec
 
@@ -89,7 +91,8 @@ def crashes(seeds: int, as_json: bool) -> None:
     """Check the daemon's promises under simulated crashes, disk errors and clock jumps.
 
     \b
-    edge-orbm bench crashes --seeds 100
+    Example:
+      edge-orbm bench crashes --seeds 100
     """
     from edge_orbm_bench.crashes import BrokenPromise, simulate
 

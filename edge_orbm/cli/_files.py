@@ -1,20 +1,14 @@
-"""The options and checks of the commands that read recordings."""
+"""The recordings that a command is given: finding them, keeping them safe, and notes on them."""
 
-import codecs
-import functools
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 
-from edge_orbm.cli._models import importing
 from edge_orbm.cli._terminal import printable
 from edge_orbm.errors import InputError
-
-Command = Callable[..., Any]
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".dat", ".parquet", ".pq", ".jsonl", ".ndjson", ".mat")
 PIPE_FOLDER = "edge-orbm-pipe-"
@@ -22,51 +16,6 @@ PIPE_FOLDER = "edge-orbm-pipe-"
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-
-
-def _separator(text: str) -> str:
-    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(mark.encode()) != 1 or mark in '"\r\n':
-        raise ValueError("give one ASCII character, tab or space")
-    return mark
-
-
-def _encoding(text: str) -> str:
-    try:
-        "a".encode(text)
-    except LookupError:
-        raise ValueError(f"{text} is not a text encoding") from None
-    return codecs.lookup(text).name
-
-
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "ignore": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "Leave this column out; * is a wildcard. Repeatable.",
-    },
-    "time": {"metavar": "COLUMN", "help": "The time column, if it is not found."},
-    "dates": {"type": click.Choice(["day-first", "month-first"]), "help": "Settles 01/02/2024."},
-    "decimal": {"type": click.Choice([".", ","]), "help": "Settles 1,234."},
-    "separator": {"type": _separator, "metavar": "CHAR", "help": "If it is not found."},
-    "encoding": {"type": _encoding, "metavar": "NAME", "help": "Such as cp1251 or shift_jis."},
-}
-
-
-def read_options(command: Command) -> Command:
-    """Add the options that say how to read a file, and pass them as `reading`."""
-
-    @functools.wraps(command)
-    def gather(**options: Any) -> Any:
-        with importing():
-            from edge_orbm.ingest.files import ReadOptions
-
-        reading = ReadOptions(**{name: options.pop(name) for name in _OPTIONS})
-        return command(reading=reading, **options)
-
-    for name, details in reversed(_OPTIONS.items()):
-        click.option(f"--{name}", **details)(gather)
-    return gather
 
 
 def is_recording(path: Path) -> bool:

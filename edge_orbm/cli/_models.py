@@ -1,13 +1,11 @@
 """How a command names a model: a snapshot file, or an asset in a daemon's state directory."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from edge_orbm.cli._imports import importing
 from edge_orbm.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,17 +29,6 @@ def open_model(model: Path, asset: str | None = None) -> Any:
         from edge_orbm.models.loading import restore
 
         return restore(read_snapshot(model, asset))
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """Spare large libraries the search for garbage, now and at exit: a third of a short run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def open_monitor(model: Path, asset: str | None = None) -> "Monitor":

@@ -27,8 +27,9 @@ def command(state: str | None, as_json: bool) -> None:
     """See what a running daemon is doing, and tell it what to do.
 
     \b
-    edge-orbm ctl --state state status
-    edge-orbm ctl --state state shelve pump1 2h --note 'changing the seal'
+    Examples:
+      edge-orbm ctl --state state status
+      edge-orbm ctl --state state shelve pump1 2h --note 'changing the seal'
     """
 
 

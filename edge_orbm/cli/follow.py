@@ -28,8 +28,9 @@ def command(config: "Config", trust: tuple[Path, ...], group: str) -> None:
     It reads and publishes the same topics as `run`, and keeps its model across restarts.
 
     \b
-    edge-orbm follow --trust fleet.key.pub --group pumps --topic 'sensors/{asset}' --state state
-    edge-orbm follow gateway.toml --trust fleet.key.pub --group pumps
+    Examples:
+      edge-orbm follow --trust fleet.key.pub --group pumps --topic 'sensors/{asset}' --state state
+      edge-orbm follow gateway.toml --trust fleet.key.pub --group pumps
     """
     from edge_orbm.daemon.fleet import keys
     from edge_orbm.daemon.fleet.rollout import Following

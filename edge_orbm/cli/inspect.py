@@ -17,6 +17,7 @@ def command(model: Path, asset: str | None, as_json: bool) -> None:
     MODEL is a snapshot, or a daemon's state directory. The daemon may be running.
 
     \b
+    Examples:
       edge-orbm inspect pump.orbm
       edge-orbm inspect /var/lib/edge-orbm --asset pump1 --json
     """

@@ -10,10 +10,10 @@ from edge_orbm.cli._files import (
     files_argument,
     find_recordings,
     is_recording,
-    read_options,
     refuse_overwrite,
 )
-from edge_orbm.cli._models import importing
+from edge_orbm.cli._imports import importing
+from edge_orbm.cli._reading import read_options
 from edge_orbm.cli._terminal import json_option, print_json, printable, progress
 from edge_orbm.errors import InputError
 
@@ -50,6 +50,7 @@ def command(
     Every column of numbers becomes a channel.
 
     \b
+    Examples:
       edge-orbm learn monday.csv tuesday.csv -o pump.orbm --ignore anomaly
       edge-orbm learn engines.csv --label failing -o engines.orbm
     """

@@ -61,8 +61,9 @@ def command(
     MODEL is a snapshot, a state directory, or an .onnx file that was exported with --vectors.
 
     \b
-    edge-orbm publish --new-key fleet.key
-    edge-orbm publish pump.orbm --key fleet.key --group pumps --broker mqtt://localhost:1883
+    Examples:
+      edge-orbm publish --new-key fleet.key
+      edge-orbm publish pump.orbm --key fleet.key --group pumps --broker mqtt://localhost:1883
     """
     from edge_orbm.broker import Broker
     from edge_orbm.daemon.fleet import keys, release, rollout

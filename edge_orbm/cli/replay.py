@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_orbm.cli._broker import broker_options
-from edge_orbm.cli._files import Notes, files_argument, find_recordings, read_options
+from edge_orbm.cli._files import Notes, files_argument, find_recordings
+from edge_orbm.cli._reading import read_options
 from edge_orbm.cli._terminal import printable, progress
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def command(
     Rows go out as JSON at QoS 1 with the file's own times. Gaps are not waited for.
 
     \b
+    Example:
       edge-orbm replay flight.csv --broker mqtt://localhost:1883 --topic sensors/n123 --speed 100
     """
     from edge_orbm.broker import Broker, Publisher

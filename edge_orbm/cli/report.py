@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_orbm.cli._files import Notes, find_recordings, read_options, refuse_overwrite
+from edge_orbm.cli._files import Notes, find_recordings, refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_monitor
+from edge_orbm.cli._reading import read_options
 from edge_orbm.cli._terminal import json_option, print_json, printable, progress
 from edge_orbm.errors import InputError
 

@@ -1,10 +1,10 @@
-import gc
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from edge_orbm.cli._daemon import check_learning, config_options, log_to_stderr
+from edge_orbm.cli._imports import importing
 
 if TYPE_CHECKING:
     from edge_orbm.daemon.config import Config
@@ -19,21 +19,20 @@ def command(config: "Config") -> None:
     configuration file.
 
     \b
-    edge-orbm run --broker mqtt://localhost:1883 --topic 'sensors/{asset}' --state state
-    edge-orbm run gateway.toml
+    Examples:
+      edge-orbm run --broker mqtt://localhost:1883 --topic 'sensors/{asset}' --state state
+      edge-orbm run gateway.toml
     """
     log_to_stderr()
     # Numba imports SciPy if it can, which no kernel needs and which takes 25 MB.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-    gc.disable()  # imports make no garbage, and looking for it is a good part of their time
-    from edge_orbm.daemon.learner import Learner
-    from edge_orbm.daemon.runner import Daemon
-    from edge_orbm.models.monitor import Monitor
+    with importing():
+        from edge_orbm.daemon.learner import Learner
+        from edge_orbm.daemon.runner import Daemon
+        from edge_orbm.models.monitor import Monitor
 
-    model = check_learning(config)
-    Monitor.warm_up()
-    gc.freeze()
-    gc.enable()
+        model = check_learning(config)
+        Monitor.warm_up()
     daemon = Daemon(config, Learner)
     daemon.configure(model)
     daemon.run()

@@ -10,10 +10,10 @@ from edge_orbm.cli._files import (
     Notes,
     files_argument,
     find_recordings,
-    read_options,
     refuse_overwrite,
 )
 from edge_orbm.cli._models import asset_option, model_argument, open_model
+from edge_orbm.cli._reading import read_options
 from edge_orbm.cli._terminal import printable, progress
 from edge_orbm.errors import InputError
 
@@ -61,6 +61,7 @@ def command(
     classifier. Several files add a column `file`. A folder gets a summary line a recording.
 
     \b
+    Examples:
       edge-orbm score pump.orbm today.csv > scores.csv
       edge-orbm score fleet.orbm archive/ -o summary.csv
     """
