@@ -80,7 +80,8 @@ class MonitorGraph(Graph):
         self.output("expected", judged.where(likely, reading), width)
         self.output("share", blame / (blame.sum() + tuning.NO_BLAME), width)
         self.output("status", status.cast(np.int32), width, dtype=np.int32)
-        self.output("next_state", self.op("Concat", *state, axis=1) * running, sum(sizes))
+        kept = (part * running for part in state)
+        self.output("next_state", self.op("Concat", *kept, axis=1), sum(sizes))
 
     def _clip(self, value: Tensor, bound: Any) -> Tensor:
         return self.op("Min", self.op("Max", value, 0 - bound), bound)
