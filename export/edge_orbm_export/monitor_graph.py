@@ -171,6 +171,8 @@ class MonitorGraph(Graph):
             "Max", slope + self.op("Relu", (direction * response).sum()), tuning.LEAST_SLOPE
         )
         length = self.op("Relu", slope - tuning.LEAST_SLOPE) / bend
+        reach = tuning.REACH / self.op("Sqrt", self.op("Max", slope, tuning.LEAST_SLOPE))
+        length = self.op("Min", length, reach)
         return offset - direction * length, evidence - response * length
 
     def _score(

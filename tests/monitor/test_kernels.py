@@ -77,7 +77,9 @@ def oracle_expected(memory, row):
     spread = np.cov(centres.T, aweights=mix, bias=True)
     direction = spread @ precision @ offset
     slope, bend = direction @ precision @ offset, direction @ precision @ direction
-    settled = offset - direction * max(slope - tuning.LEAST_SLOPE, 0) / (slope + bend + 1e-30)
+    slope = max(slope, tuning.LEAST_SLOPE)
+    length = min((slope - tuning.LEAST_SLOPE) / (slope + bend), tuning.REACH / slope**0.5)
+    settled = offset - direction * length
     deviation = precision @ settled / t[at.PRECISION] * present
     return t[at.ORIGIN] + (centre + offset - deviation) / t[at.GAIN]
 

@@ -164,13 +164,18 @@ def _take_out_reconstruction(s: Scalars, t: Floats, u: Floats) -> None:
 def tend(s: Scalars, t: Floats, u: Floats, channel: int, factor: float) -> None:
     """Rescale a channel, top up the noise that the network sees in it, and measure its PRECISION.
 
-    The noise keeps P bounded, and keeps channels that agree exactly from being hair triggers.
+    The noise keeps P bounded, and keeps channels that agree exactly from being hair triggers. It
+    also stops the others from leaning on a slow channel, which soon seems to follow anything.
     """
     _rescale(s, t, u, channel, factor)
     for c in blocks(t.shape[1]):
         t[at.VISIBLE, c] = fill(0)
     t[at.RIDGE, channel] *= min(factor * factor, 1)
     wanted = (tuning.RIDGE_SHARE + t[at.FLOOR, channel] ** 2) * s[at.MASS] + tuning.RIDGE_ROWS
+    if factor == 1:  # otherwise PRECISION is still in the old scale
+        slowness = max(t[at.SPREAD_SLOW, channel] / t[at.SPREAD_BAND, channel] - tuning.STEADY, 0)
+        rows = min(slowness * tuning.WANDER_ROWS, tuning.MOST_WANDER_ROWS, s[at.MASS] / 2)
+        wanted += rows / t[at.PRECISION, channel]
     if wanted > t[at.RIDGE, channel] * 1.01:
         t[at.VISIBLE, channel] = np.sqrt(wanted - t[at.RIDGE, channel])
         t[at.RIDGE, channel] = wanted

@@ -79,7 +79,7 @@ def settle(s: Scalars, t: Floats, u: Floats) -> None:
         return
     gradient(s, t, u, at.DIRECTION, at.RESPONSE)
     bend = max(dot(t[at.DIRECTION], t[at.RESPONSE], t.shape[1]), 0)
-    length = (slope - tuning.LEAST_SLOPE) / (slope + bend)
+    length = min((slope - tuning.LEAST_SLOPE) / (slope + bend), tuning.REACH / np.sqrt(slope))
     for c in blocks(t.shape[1]):
         t[at.CENTRE, c] += t[at.DIRECTION, c] * length
         t[at.OFFSET, c] -= t[at.DIRECTION, c] * length
