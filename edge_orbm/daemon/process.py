@@ -1,5 +1,6 @@
-"""The daemon as a process: signals, sleeping, and what it tells systemd."""
+"""The daemon as a process: signals, sleeping, memory, and what it tells systemd."""
 
+import ctypes
 import os
 import select
 import signal
@@ -7,6 +8,8 @@ import socket
 from contextlib import suppress
 
 from edge_orbm.daemon.wire import Wire
+
+_M_MMAP_THRESHOLD = -3
 
 
 class Process:
@@ -34,6 +37,12 @@ class Process:
         writers = [wire] if wire and wire.outgoing else []
         if self._bell in select.select(readers, writers, [], max(0.0, seconds))[0]:
             self._bell.recv(4096)
+
+
+def keep_heap_small() -> None:
+    """Left to itself, glibc moves large buffers into the heap, whose holes then grow for hours."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 17)
 
 
 def notify(message: str) -> None:

@@ -20,7 +20,7 @@ from edge_orbm.daemon.connection import Connection
 from edge_orbm.daemon.desk import Desk
 from edge_orbm.daemon.dialler import Dialler
 from edge_orbm.daemon.keeper import Keeper
-from edge_orbm.daemon.process import Process, notify
+from edge_orbm.daemon.process import Process, keep_heap_small, notify
 from edge_orbm.daemon.records import Configured, Received, Tick
 from edge_orbm.daemon.scorer import Scorer
 from edge_orbm.daemon.store import Store
@@ -88,6 +88,7 @@ class Daemon:
         with self._closing:
             self._closing.callback(self.keeper.store.close)
             self.process.catch_signals()
+            keep_heap_small()
             self._open_doors()
             log.info("Started on %s with %d assets", self._config.state, len(self.engine.assets))
             notify("READY=1")
