@@ -223,7 +223,8 @@ class MonitorGraph(Graph):
         leaps = (state.emphasis > 0) & (jump > np.minimum(usual + steps, _NEVER))
         before = abs(state.emphasis)
         stays = (square > tuning.BACK).where(self.op("Max", before, 1), 1)
-        emphasis = leaps.where(grows.where(tuning.EMPHASIS, 1), stays)
+        alone = leaps.where(watched, 0).sum() <= 1
+        emphasis = leaps.where((grows & alone).where(tuning.EMPHASIS, 1), stays)
         return state._replace(emphasis=(watched > 0).where(emphasis, 0 - before))
 
     def _smooth_energy(

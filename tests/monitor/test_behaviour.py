@@ -136,6 +136,14 @@ def test_an_offset_counts_for_more_if_a_smooth_channel_leapt_to_it(lost):
     assert ratio[1500:] == pytest.approx(1, rel=0.01)
 
 
+def test_the_leaps_where_recordings_are_joined_count_for_no_more():
+    knots = np.random.default_rng(0).uniform(-1, 1, (8, 300))
+    rows = np.transpose([np.interp(range(30_000), range(0, 30_000, 100), k) for k in knots])
+    monitor, second = taught(rows[:28_000]), rows[28_000:] + 3
+    joined = monitor.score_many(np.vstack([rows[:100], second])).score
+    assert joined[300:] == pytest.approx(monitor.score_many(second).score[200:], rel=0.01)
+
+
 def test_hops_between_regimes_are_not_taken_for_noise():
     rng = np.random.default_rng(0)
     rows = rng.normal(0, 50, (4, 16))[rng.integers(4, size=3000)] + rng.normal(size=(3000, 16))

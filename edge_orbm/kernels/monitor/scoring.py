@@ -20,10 +20,13 @@ from edge_orbm.kernels.monitor.smoothing import (
 def score(s: Scalars, t: Floats, studying: bool) -> float:
     """Smooth each channel's surprise, set EXPECTED, BLAME and ENERGY, and return the raw score."""
     caution = 0 if studying else tuning.CAUTION / (s[at.STUDIED] + 50) + tuning.LEAST_CAUTION
-    sums = peak = energy = watched = fill(0)
+    sums = peak = energy = watched = leaping = fill(0)
     for c in blocks(t.shape[1]):
         watched += t[at.WATCHED, c]
+        leaping += where(_leaps(t, c, caution), t[at.WATCHED, c], 0)
     count = max(total(watched), 1)
+    # Several channels leap where one recording was joined to another.
+    sudden = tuning.EMPHASIS if total(leaping) <= 1 else 1.0
     scale = energy_scale(s, t, count)
     for c in blocks(t.shape[1]):
         deviation = t[at.EVIDENCE, c] / t[at.PRECISION, c] * t[at.WATCHED, c]
@@ -31,7 +34,7 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
         ignored = (t[at.USED, c] == 0) & is_finite(t[at.X, c])
         t[at.EXPECTED, c] = where(ignored, t[at.X, c], likely)
         now = flushed(deviation / sqrt(t[at.NOISE, c] * s[at.STRETCH]))
-        grows = abs(now) > abs(t[at.SURPRISE, c])
+        fresh = where(abs(now) > abs(t[at.SURPRISE, c]), sudden, 1)
         quick, slow = smooth_surprise(t, c, now)
 
         # A channel that wanders slowly has shown only part of its range, the less the sooner.
@@ -43,7 +46,7 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
         shift += slow * slow / (t[at.SPREAD_SLOW, c] * doubt + step)
         shake = smooth_shake(t, c, instant)
         alarming = instant * tuning.INSTANT + shift + shake * tuning.SHAKE
-        alarming *= _emphasis(t, c, grows, instant, caution)
+        alarming *= _emphasis(t, c, _leaps(t, c, caution), fresh, instant)
         sums += alarming + shake * tuning.SHAKE_ALL * t[at.WATCHED, c]
         peak = maximum(peak, alarming)
         energy += smooth_energy(t, c, scale) / (doubt + step / t[at.SPREAD_QUICK, c])
@@ -59,13 +62,16 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
 
 
 @inline
-def _emphasis(t: Floats, c: Any, grows: Any, square: Any, caution: float) -> Any:
-    """A channel's weight. It is more from a leap away from the expected value until it is back."""
-    before, watched = t[at.EMPHASIS, c], t[at.WATCHED, c]
+def _leaps(t: Floats, c: Any, caution: float) -> Any:
     usual = t[at.STRIDE, c] * (tuning.STRIDES + caution)
     steps = t[at.FLOOR, c] / t[at.GAIN, c] * tuning.LEAP
-    leaps = (before > 0) & (t[at.JUMP, c] > usual + steps)
-    stays = where(square > tuning.BACK, maximum(abs(before), 1), 1)
-    emphasis = where(leaps, where(grows, tuning.EMPHASIS, 1), stays)
-    t[at.EMPHASIS, c] = where(watched > 0, emphasis, -abs(before))
+    return (t[at.EMPHASIS, c] > 0) & (t[at.JUMP, c] > usual + steps)
+
+
+@inline
+def _emphasis(t: Floats, c: Any, leaps: Any, fresh: Any, square: Any) -> Any:
+    """A channel's weight, which is `fresh` from a leap until it is back where it is expected."""
+    before, watched = abs(t[at.EMPHASIS, c]), t[at.WATCHED, c]
+    emphasis = where(leaps, fresh, where(square > tuning.BACK, maximum(before, 1), 1))
+    t[at.EMPHASIS, c] = where(watched > 0, emphasis, -before)
     return emphasis * watched
