@@ -10,6 +10,8 @@ from edge_orbm.kernels.monitor import tuning
 from edge_orbm.models.memory import Memory
 from edge_orbm_export.graph import Graph, Tensor
 
+Gradient = Callable[[Tensor], Tensor]
+
 _PER_CHANNEL = 11
 _NEVER = float(np.finfo(np.float32).max)  # generated C has no NaN constant
 
@@ -52,21 +54,23 @@ class MonitorGraph(Graph):
         running = self._is_running(reading, present, state)
         jump = abs(reading - state.previous)
         sound, stuck, state = self._count_repeats(reading, present, state)
-        watched = (sound & ~stuck).where(self.t[at.USED], 0)
+        moving = sound & ~stuck
+        watched = moving.where(self.t[at.USED], 0)
         z = self._clip((reading - self.t[at.ORIGIN]) * self.t[at.GAIN], tuning.LIMIT) * watched
         centres, noises, _ = memory.regimes()
         mix, stretch = self._place(z, watched)
         centre, noise = mix @ centres, mix @ noises + tuning.NOISE_PRIOR / self.t[at.PRECISION]
-        offset, evidence = self._weigh_evidence((z - centre) * watched, watched)
+        gradient = self._gradient()
+        offset, evidence = self._weigh_evidence(gradient, (z - centre) * watched, watched)
         filled = centre + offset
-        offset, evidence = self._settle(mix, centre, offset, evidence)
+        offset, evidence = self._settle(gradient, mix, centre, offset, evidence)
         deviation = evidence / self.t[at.PRECISION] * watched
         state = self._smooth_energy(
             offset * watched, evidence * watched, noise * stretch * watched, watched, state
         )
         raw, blame, state = self._score(deviation, noise, stretch, jump, watched, state)
         score, blame = self._conclude(raw, blame, stuck)
-        telling = ((sound & ~stuck).cast(np.float32).max() > 0) | (score > 1)
+        telling = (moving.cast(np.float32).max() > 0) | (score > 1)
         state = self._latch(score, telling, state)._replace(held=state.held * 0, running=running)
 
         likely = self.t[at.ORIGIN] + (filled - deviation) / self.t[at.GAIN]
@@ -128,7 +132,7 @@ class MonitorGraph(Graph):
         stretch = self.op("Min", unusual, tuning.STRETCH_CLIP) * tuning.STRETCH + 1
         return mix, stretch
 
-    def _gradient(self) -> Callable[[Tensor], Tensor]:
+    def _gradient(self) -> Gradient:
         weights = self.memory.weights
         if weights.shape[1] <= 4 * len(weights) or not len(weights):  # one matrix is no dearer
             precision = self.memory.precision()
@@ -142,8 +146,9 @@ class MonitorGraph(Graph):
 
         return gradient
 
-    def _weigh_evidence(self, offset: Tensor, watched: Tensor) -> tuple[Tensor, Tensor]:
-        gradient = self._gradient()
+    def _weigh_evidence(
+        self, gradient: Gradient, offset: Tensor, watched: Tensor
+    ) -> tuple[Tensor, Tensor]:
         evidence, free = gradient(offset), (1 - watched) / self.t[at.PRECISION]
         last: tuple[Tensor, Tensor] | None = None
         for _ in range(tuning.FILL_STEPS):
@@ -159,14 +164,14 @@ class MonitorGraph(Graph):
         return offset, evidence
 
     def _settle(
-        self, mix: Tensor, centre: Tensor, offset: Tensor, evidence: Tensor
+        self, gradient: Gradient, mix: Tensor, centre: Tensor, offset: Tensor, evidence: Tensor
     ) -> tuple[Tensor, Tensor]:
         def apart() -> Tensor:  # made twice, since generated C would store it to use it twice
             return self.memory.regimes()[0] - centre.reshape(1, -1)
 
         pull = (apart() @ evidence.reshape(-1, 1)).reshape(-1)
         direction = ((mix * pull).reshape(1, -1) @ apart()).reshape(-1)
-        response, slope = self._gradient()(direction), (mix * pull * pull).sum()
+        response, slope = gradient(direction), (mix * pull * pull).sum()
         bend = self.op(
             "Max", slope + self.op("Relu", (direction * response).sum()), tuning.LEAST_SLOPE
         )
