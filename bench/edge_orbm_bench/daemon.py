@@ -111,7 +111,7 @@ def _memory(broker: Broker, state: Path) -> float:
     with rig.daemon(broker, state, "--topic", "fleet/{asset}", "--learn-for", 1000) as process:
         _publish(broker, ((f"fleet/{n}", payload) for payload in payloads for n in range(100)), 1)
         rig.wait_until(lambda: rig.samples(state) == 100 * len(payloads), "the daemon")
-        return rig.proc(process.pid, "status", "VmHWM") * 1024 / 1e6
+        return rig.rss_mb(process.pid, "VmHWM")
 
 
 def _start_up(broker: Broker, state: Path, payload: bytes) -> float:

@@ -115,8 +115,8 @@ def proc(pid: int | str, file: str, key: str) -> int:
     return int(Path(f"/proc/{pid}/{file}").read_text().partition(f"\n{key}:")[2].split()[0])
 
 
-def rss_mb(pid: int) -> float:
-    return proc(pid, "status", "VmRSS") * 1024 / 1e6
+def rss_mb(pid: int, kind: str = "VmRSS") -> float:
+    return proc(pid, "status", kind) * 1024 / 1e6
 
 
 def cpu_seconds(pid: int) -> float:

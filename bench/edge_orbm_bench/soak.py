@@ -69,7 +69,8 @@ def soak(
                 _catch_up(state, at - LEAD)
                 done(at / total)
             if at % max(1, total // 1000) == 0:
-                tenths[10 * at // total].append(_own_mb(process.pid))
+                # Without the libraries' pages, which the system may drop, and so hide a leak.
+                tenths[10 * at // total].append(rig.rss_mb(process.pid, "RssAnon"))
         publisher.flush()
         _catch_up(state, total)
         growth = None if kills or total < 10 else round(median(tenths[9]) - median(tenths[1]), 2)
@@ -98,11 +99,6 @@ def _messages(assets: int) -> Iterator[tuple[str, bytes]]:
     for row in count(0, ROWS_A_MESSAGE):
         payload = rig.batch(cycle[row % CYCLE :][:ROWS_A_MESSAGE], rig.START + row)
         yield from ((f"sensors/pump{number}", payload) for number in range(assets))
-
-
-def _own_mb(pid: int) -> float:
-    """RSS without the libraries' pages, which the system may drop, and so hide a leak."""
-    return rig.proc(pid, "status", "RssAnon") * 1024 / 1e6
 
 
 def _catch_up(state: Path, messages: int) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edge_orbm.cli._bench_daemon import COUNT
 from edge_orbm.cli._terminal import json_option, print_json, print_table, progress
 
 if TYPE_CHECKING:
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 NAMES = ("mnist", "german", "australian", "gmsc", "cmapss", "cameraman")
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_COUNT = click.IntRange(1)
 
 
 @click.command("papers", context_settings={"show_default": True})
@@ -26,8 +26,8 @@ _COUNT = click.IntRange(1)
     help="The folder that holds mnist/, credit/ and cmapss/.",
 )
 @click.option("--plots", type=_FOLDER, default="paper-plots", help="Where the plots go.")
-@click.option("--orders", type=_COUNT, default=5, help="Orders of MNIST; the paper has 50.")
-@click.option("--splits", type=_COUNT, default=20, help="Splits of each table.")
+@click.option("--orders", type=COUNT, default=5, help="Orders of MNIST; the paper has 50.")
+@click.option("--splits", type=COUNT, default=20, help="Splits of each table.")
 @click.option("--baselines/--no-baselines", default=True, help="Run scikit-learn's models too.")
 @json_option
 def command(

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +16,9 @@ PIPE_FOLDER = "edge-orbm-pipe-"
 
 files_argument = click.argument(
     "paths", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+output_option = partial(
+    click.option, "-o", "--output", type=click.Path(dir_okay=False, path_type=Path)
 )
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_orbm.cli._files import refuse_overwrite
+from edge_orbm.cli._files import output_option, refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_model
 from edge_orbm.cli._terminal import json_option, print_json, printable
 from edge_orbm.errors import InputError
@@ -17,13 +17,7 @@ if TYPE_CHECKING:
 @click.command(short_help="Write a model as ONNX or as C99.")
 @model_argument
 @asset_option
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="NAME.onnx, or NAME.c, which gets NAME.h beside it.",
-)
+@output_option(required=True, help="NAME.onnx, or NAME.c, which gets NAME.h beside it.")
 @click.option(
     "--vectors", is_flag=True, help="Write test vectors too: NAME.vectors.npz, or NAME_test.c."
 )

@@ -10,6 +10,7 @@ from edge_orbm.cli._files import (
     files_argument,
     find_recordings,
     is_recording,
+    output_option,
     refuse_overwrite,
 )
 from edge_orbm.cli._imports import importing
@@ -25,10 +26,7 @@ MAX_CLASSES = 256
 
 @click.command()
 @files_argument
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to write the model.",
-)  # fmt: skip
+@output_option(required=True, help="Where to write the model.")
 @click.option("--label", metavar="COLUMN", help="Train a classifier that predicts this column.")
 @click.option("--rule", type=click.Choice(["rls", "cd"]), help="The learning rule. [default: rls]")
 @click.option("--max-hidden", type=click.IntRange(1), help="The most neurons to grow.")

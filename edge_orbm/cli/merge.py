@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_orbm.cli._files import refuse_overwrite
+from edge_orbm.cli._files import output_option, refuse_overwrite
 from edge_orbm.cli._models import asset_option, open_monitor
 from edge_orbm.cli._terminal import json_option, print_json, printable
 
@@ -12,13 +12,7 @@ from edge_orbm.cli._terminal import json_option, print_json, printable
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True, type=Path)
 @asset_option
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to save the merged monitor.",
-)
+@output_option(required=True, help="Where to save the merged monitor.")
 @json_option
 def command(models: tuple[Path, ...], asset: str | None, output: Path, as_json: bool) -> None:
     """Combine monitors of like machines into one, with no raw data.

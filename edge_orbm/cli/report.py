@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edge_orbm.cli._files import Notes, find_recordings, refuse_overwrite
+from edge_orbm.cli._files import Notes, find_recordings, output_option, refuse_overwrite
 from edge_orbm.cli._models import asset_option, model_argument, open_monitor
 from edge_orbm.cli._reading import read_options
 from edge_orbm.cli._terminal import json_option, print_json, printable, progress
@@ -20,10 +20,7 @@ _PAGES = (".html", ".htm")
 @click.command(short_help="Write an HTML report on a recording.")
 @model_argument
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html", show_default=True, help="Where to write it.",
-)  # fmt: skip
+@output_option(default="report.html", show_default=True, help="Where to write it.")
 @click.option("--sensitivity", type=float, help="Use this in place of the model's own.")
 @asset_option
 @read_options

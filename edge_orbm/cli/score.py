@@ -10,6 +10,7 @@ from edge_orbm.cli._files import (
     Notes,
     files_argument,
     find_recordings,
+    output_option,
     refuse_overwrite,
 )
 from edge_orbm.cli._models import asset_option, model_argument, open_model
@@ -29,10 +30,7 @@ SOME_FAILED = 3
 @click.command()
 @model_argument
 @files_argument
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path),
-    help="Write here, not to standard output.",
-)  # fmt: skip
+@output_option(help="Write here, not to standard output.")
 @click.option(
     "--summary/--rows", default=None,
     help="A line a recording, or a line a row. [default: --summary for folders]",

@@ -48,9 +48,8 @@ def start_broker() -> Broker:
     anyone = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
     logging.getLogger("amqtt").setLevel(logging.CRITICAL)  # it takes each goodbye for a fault
     loop = asyncio.new_event_loop()
-    with (
-        socket.socket() as reserved
-    ):  # bound until the broker is, so that nobody else gets the port
+    # Bound until the broker is, so that nobody else gets the port.
+    with socket.socket() as reserved:
         reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         reserved.bind((LOOPBACK, 0))
         address = f"{LOOPBACK}:{reserved.getsockname()[1]}"

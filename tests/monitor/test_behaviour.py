@@ -8,6 +8,7 @@ import pytest
 from edge_orbm import Monitor
 from edge_orbm.kernels.monitor import layout as at
 from edge_orbm_bench.plant import Plant
+from monitor_support import taught
 
 
 @pytest.fixture(params=[(8, 2), (12, 1), (30, 3)], ids=lambda p: f"{p[0]} channels")
@@ -19,12 +20,6 @@ def plant(request):
 @pytest.fixture
 def monitor(plant):
     return taught(plant.rows(6000))
-
-
-def taught(rows, **options):
-    monitor = Monitor([f"sensor{n}" for n in range(rows.shape[1])], **options)
-    monitor.learn_many(rows)
-    return monitor
 
 
 def episodes(alarm):

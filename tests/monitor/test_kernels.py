@@ -12,12 +12,7 @@ from edge_orbm.kernels.monitor import layout as at
 from edge_orbm.kernels.monitor import tuning
 from edge_orbm_bench.detection.stability import age
 from edge_orbm_bench.plant import Plant
-
-
-def taught(rows, **options):
-    monitor = Monitor([f"c{n}" for n in range(rows.shape[1])], **options)
-    monitor.learn_many(rows)
-    return monitor
+from monitor_support import taught
 
 
 def correlated(width, seed, count=4000):

@@ -39,7 +39,7 @@ def measure(folder: Path, rate: float, memory_mb: float) -> dict[str, Any]:
             link.sendall(b"".join(packets[first : first + ASSETS]))
             time.sleep(1.1)
         upkeep = (rig.cpu_seconds(pid) - cpu) / (len(packets) - backlog) - a_message
-        rss_mb = rig.proc(pid, "status", "VmHWM") * 1024 / 1e6
+        rss_mb = rig.rss_mb(pid, "VmHWM")
 
     by_cpu = SHARE / (max(upkeep, 0) + rate * a_message)
     by_memory = ASSETS * (SHARE * memory_mb - empty_mb) / (rss_mb - empty_mb)

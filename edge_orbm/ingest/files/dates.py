@@ -36,11 +36,11 @@ def unpacked(cells: pl.Series) -> pl.Series:
 
 def from_iso(cells: pl.Series) -> pl.Series:
     """The quick way for most files, which spell every time alike, as ISO 8601 does."""
-    if iso := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or ""):
-        zone = iso[3] if iso[3] in ("", "Z") else "%#z"
-        spelling = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
-    else:
+    iso = re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:]{8}(\.\d+)?(.*)", cells[0] or "")
+    if not iso:
         return pl.Series([None])
+    zone = iso[3] if iso[3] in ("", "Z") else "%#z"
+    spelling = f"%Y-%m-%d{iso[1]}%H:%M:%S{'%.f' if iso[2] else ''}{zone}"
     times = cells.str.to_datetime(
         spelling, time_unit="us", time_zone="UTC", strict=False, cache=False
     )
