@@ -142,7 +142,9 @@ def _load(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 
 
 def _store(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    builder.store(args[2], _address(context, builder, sig, args), align=4)
+    # Unfenced, `a[c] = where(m, x, a[c])` becomes a masked store, which is slow without AVX-512.
+    values = _llvm("arithmetic.fence")(builder, args[2])
+    builder.store(values, _address(context, builder, sig, args), align=4)
     return context.get_dummy_value()
 
 
