@@ -45,28 +45,21 @@ def add_contrast_and_project(
 ) -> None:
     """`add_contrast`, then `project_range` of `following`, with one visit to each weight.
 
-    The next four neurons are fetched meanwhile, so that the wait for them is spent on arithmetic.
+    It takes two neurons at a time, since four would not fit in AVX2's registers. Later ones are
+    fetched meanwhile, so that the wait for them is spent on arithmetic.
     """
     h, x, h_model, x_model = contrast
-    for j in range(start, stop, 4):
-        up = (rate * h[j], rate * h[j + 1], rate * h[j + 2], rate * h[j + 3])
-        down = (
-            rate * h_model[j],
-            rate * h_model[j + 1],
-            rate * h_model[j + 2],
-            rate * h_model[j + 3],
-        )
-        first = second = third = fourth = fill(0)
+    for j in range(start, stop, 2):
+        up, down = rate * h[j], rate * h_model[j]
+        next_up, next_down = rate * h[j + 1], rate * h_model[j + 1]
+        first = second = fill(0)
         for c in blocks(weights.shape[1]):
-            for ahead in range(4, 8):
-                prefetch(weights, j + ahead, c)
+            prefetch(weights, j + 4, c)
+            prefetch(weights, j + 5, c)
             data, model, values = x[c], x_model[c], following[c]
-            first += _move(weights, j, c, data * up[0], model * down[0]) * values
-            second += _move(weights, j + 1, c, data * up[1], model * down[1]) * values
-            third += _move(weights, j + 2, c, data * up[2], model * down[2]) * values
-            fourth += _move(weights, j + 3, c, data * up[3], model * down[3]) * values
+            first += _move(weights, j, c, data * up, model * down) * values
+            second += _move(weights, j + 1, c, data * next_up, model * next_down) * values
         out[j], out[j + 1] = total(first), total(second)
-        out[j + 2], out[j + 3] = total(third), total(fourth)
 
 
 @inline
