@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
+from numpy import ndarray  # `np.ndarray` is a slow look-up, for a path taken on each row
 
 from edge_orbm.errors import InputError
 from edge_orbm.kernels.jit import bound
@@ -105,7 +106,7 @@ class Monitor(Model):
         if held is not None:
             held = checks.as_row(held, self._width, dtype=np.bool_)
         try:
-            is_plain = row.dtype.kind == "f" if type(row) is np.ndarray else type(row) is list
+            is_plain = row.dtype.kind == "f" if type(row) is ndarray else type(row) is list
             if not is_plain or len(row) != self._width:
                 raise TypeError
             self._x[...] = row
@@ -129,7 +130,7 @@ class Monitor(Model):
 
     def advance(self, rows: Any, held: Any = None) -> int:
         """Update with rows up to and including the first that changes `state`. Returns how many."""
-        if held is None and type(rows) is np.ndarray and rows.shape == (1, self._width):
+        if held is None and type(rows) is ndarray and rows.shape == (1, self._width):
             self._x[...] = rows
             self._step()
             return 1

@@ -119,6 +119,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     HELD,
     Z,  # the row, scaled
     JUMP,  # from the previous reading
+    LEAPS,  # 1 where that is far more than the channel ever moved
     TAKEN,  # 1 where Z is a reading to learn from
     WATCHED,  # 1 where Z is a reading to be judged
     SAY,  # in choosing the regime
@@ -133,7 +134,7 @@ FINE, MISSING, STUCK = range(3)  # as in verdict.STATUSES
     SPARE,
     # Blocks of rows: a row for each regime twice, then one for each neuron
     CENTRES,
-) = range(62)
+) = range(63)
 NOISES = CENTRES + REGIMES
 WEIGHTS = NOISES + REGIMES
 

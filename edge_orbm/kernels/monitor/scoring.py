@@ -23,7 +23,8 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
     sums = peak = energy = watched = leaping = fill(0)
     for c in blocks(t.shape[1]):
         watched += t[at.WATCHED, c]
-        leaping += where(_leaps(t, c, caution), t[at.WATCHED, c], 0)
+        t[at.LEAPS, c] = where(_leaps(t, c, caution), 1, 0)
+        leaping += t[at.LEAPS, c] * t[at.WATCHED, c]
     count = max(total(watched), 1)
     # Several channels leap where one recording was joined to another.
     sudden = tuning.EMPHASIS if total(leaping) <= 1 else 1.0
@@ -46,7 +47,7 @@ def score(s: Scalars, t: Floats, studying: bool) -> float:
         shift += slow * slow / (t[at.SPREAD_SLOW, c] * doubt + step)
         shake = smooth_shake(t, c, instant)
         alarming = instant * tuning.INSTANT + shift + shake * tuning.SHAKE
-        alarming *= _emphasis(t, c, _leaps(t, c, caution), fresh, instant)
+        alarming *= _emphasis(t, c, fresh, instant)
         sums += alarming + shake * tuning.SHAKE_ALL * t[at.WATCHED, c]
         peak = maximum(peak, alarming)
         energy += smooth_energy(t, c, scale) / (doubt + step / t[at.SPREAD_QUICK, c])
@@ -69,9 +70,10 @@ def _leaps(t: Floats, c: Any, caution: float) -> Any:
 
 
 @inline
-def _emphasis(t: Floats, c: Any, leaps: Any, fresh: Any, square: Any) -> Any:
+def _emphasis(t: Floats, c: Any, fresh: Any, square: Any) -> Any:
     """A channel's weight, which is `fresh` from a leap until it is back where it is expected."""
     before, watched = abs(t[at.EMPHASIS, c]), t[at.WATCHED, c]
-    emphasis = where(leaps, fresh, where(square > tuning.BACK, maximum(before, 1), 1))
+    stays = where(square > tuning.BACK, maximum(before, 1), 1)
+    emphasis = where(t[at.LEAPS, c] > 0, fresh, stays)
     t[at.EMPHASIS, c] = where(watched > 0, emphasis, -before)
     return emphasis * watched
