@@ -30,6 +30,7 @@ _FIRST_ROWS = {
     at.STUCK_AFTER: np.inf,
     at.REST: np.nan,
     at.X: np.nan,
+    at.INPUT: np.nan,  # its padding is copied to X too
     at.STATUS: at.MISSING,
 }
 

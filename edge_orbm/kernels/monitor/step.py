@@ -21,7 +21,7 @@ from edge_orbm.kernels.monitor.stuck import count_repeats, learn_repeats
 @kernel
 def step_one(s: Scalars, t: Floats, u: Floats) -> tuple[float, int, int]:
     """Take the row in INPUT. Returns its score, state and top channel."""
-    copy_row(t[at.INPUT], t[at.X], int(s[at.WIDTH]))
+    copy_row(t[at.INPUT], t[at.X], t.shape[1])
     _step(s, t, u)
     return s[at.SCORE], int(s[at.STATE]), int(s[at.TOP])
 
