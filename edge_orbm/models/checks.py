@@ -11,6 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from edge_orbm.errors import InputError
 
+# Rows of these go straight into a kernel's array.
+FLOATS = frozenset(map(np.dtype, (np.float32, np.float64)))
+
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:
     if (
@@ -83,7 +86,7 @@ def as_row(
 def put_row(row: Any, target: NDArray[Any]) -> None:
     """`target[:] = as_row(row)`, with no steps between for a float array or a list."""
     if type(row) is np.ndarray:
-        is_plain = row.shape == target.shape and row.dtype.kind == "f"
+        is_plain = row.shape == target.shape and row.dtype in FLOATS
     else:
         is_plain = type(row) is list and len(row) == len(target) and type(row[0]) is float
     if is_plain:

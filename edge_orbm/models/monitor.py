@@ -106,7 +106,7 @@ class Monitor(Model):
         if held is not None:
             held = checks.as_row(held, self._width, dtype=np.bool_)
         try:
-            is_plain = row.dtype.kind == "f" if type(row) is ndarray else type(row) is list
+            is_plain = row.dtype in checks.FLOATS if type(row) is ndarray else type(row) is list
             if not is_plain or len(row) != self._width:
                 raise TypeError
             self._x[...] = row
@@ -114,7 +114,8 @@ class Monitor(Model):
             self._x[...] = checks.as_row(row, self._width, self._channels)
         if held is not None:
             self._held[...] = held
-        score, state, top = self._step()
+        take_row = self._step  # Python calls a local sooner than an attribute
+        score, state, top = take_row()
         return Verdict(score, state == at.ALARM, top, STATES[state])
 
     def update_many(self, rows: Any, held: Any = None, *, explain: bool = False) -> Verdicts:
