@@ -1,5 +1,7 @@
 """What an operator does to a monitor: its periods, limits and modes, and `accept`."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -160,6 +162,27 @@ def test_what_was_accepted_and_what_came_before_are_both_normal_but_more_is_not(
 
 
 @on_plants()
+def test_accepting_an_offset_that_barely_alarms_dulls_nothing(plant):
+    learned, calm = taught(plant.rows(6000)), plant.rows(200, [0])
+    for size in np.arange(2, 20, 0.25):
+        monitor = copy.copy(learned)
+        if monitor.update_many(with_fault(plant, calm.copy(), 1, size, 0)).alarm[-1]:
+            break
+    monitor.accept()
+    rows = with_fault(plant, plant.rows(2000), 1, size, 0, 2000)
+    assert_only_fault(monitor.update_many(with_fault(plant, rows, size=8)), within=40)
+
+
+@on_plants()
+def test_accepting_a_channel_that_is_still_settling_allows_it_no_more_than_it_moved(plant):
+    monitor, sizes = taught(plant.rows(6000)), np.r_[np.full(68, 15), np.linspace(15, 30, 32)]
+    monitor.update_many(with_fault(plant, plant.rows(100), 1, sizes, 0))
+    monitor.accept()
+    rows = with_fault(plant, plant.rows(2000), 1, 30, 0, 2000)
+    assert_only_fault(monitor.update_many(with_fault(plant, rows, size=15)), within=60)
+
+
+@on_plants()
 def test_accept_takes_only_the_channels_named(plant):
     monitor, rows = taught(plant.rows(6000)), offset(plant, 1000, [1, 4])
     monitor.update_many(rows[:100])
@@ -219,6 +242,30 @@ def test_accept_takes_a_changed_sensor_as_normal(plant, change):
     assert monitor.update_many(rows[:300]).alarm[-1]
     monitor.accept()
     assert_only_fault(monitor.update_many(with_fault(plant, rows[300:], 3)), channel=3)
+
+
+@pytest.mark.parametrize("action", ["accept", "dismiss"])
+@pytest.mark.parametrize("value", [0, -999_999])
+@on_plants()
+def test_a_dead_sensor_is_accepted_at_every_load_and_watched_again_once_mended(
+    plant, action, value
+):
+    monitor, rows = taught(plant.rows(6000)), plant.rows(4000)
+    rows[:2000, 1] = value
+    assert monitor.update_many(rows[:20]).alarm[-1]  # before it could be called stuck
+    monitor.accept() if action == "accept" else monitor.dismiss(rows[:20])
+    verdicts = monitor.update_many(with_fault(plant, rows[20:], 1, 10, 2500, 3100), explain=True)
+    assert_only_fault(verdicts, start=2500, stop=3100)
+    assert value or not verdicts.status.any()
+
+
+@on_plants()
+def test_a_sensor_whose_wrong_gain_was_accepted_is_normal_once_mended(plant):
+    monitor, rows = taught(plant.rows(6000)), plant.rows(1000)
+    rows[:100, 1] *= 4
+    monitor.update_many(rows[:100])
+    monitor.accept()
+    assert not monitor.update_many(rows[100:]).alarm[30:].any()
 
 
 @on_plants()

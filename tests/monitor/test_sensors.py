@@ -25,6 +25,15 @@ def test_a_stuck_sensor_is_reported_as_stuck(plant):
     assert (verdicts.status[560:1100, 2] == 2).all()
 
 
+@on_plants()
+def test_so_is_a_coarse_one_that_often_stays_put(plant):
+    degrees = np.repeat(
+        plant.rng.integers(300, 304, 1100), plant.rng.choice([2, 3, 60], 1100, p=[0.5, 0.4, 0.1])
+    )
+    monitor, rows = beside(plant, degrees, np.full(1500, 301.5))
+    assert monitor.update_many(rows, explain=True).status[-1, -1] == 2
+
+
 @on_plants(1)
 def test_a_held_value_is_no_sign_of_a_stuck_sensor(plant):
     monitor, rows = taught(plant.rows(3000)), plant.rows(200)
@@ -95,6 +104,24 @@ def test_a_channel_that_saws_like_a_counter_may_not_leap(plant, tooth):
     saw[6500:7100] = 50
     monitor, rows = beside(plant, saw[:6000], saw[6000:])
     assert_only_fault(monitor.update_many(rows), channel=len(plant.channels))
+
+
+@pytest.mark.parametrize("fault", [np.zeros(600), np.linspace(3, 50, 600)], ids=["dead", "climbs"])
+@on_plants()
+def test_a_saw_that_is_known_to_start_again_must_stay_near_its_range(plant, fault):
+    saw = 2 + 1.5 * (np.arange(8000) % 700) / 700
+    saw[6500:7100] = fault
+    monitor, rows = beside(plant, saw[:6000], saw[6000:])
+    assert_only_fault(monitor.update_many(rows), channel=len(plant.channels), within=50)
+
+
+@pytest.mark.parametrize("at", [0, 500])
+@on_plants()
+def test_a_counter_that_drops_out_and_returns_has_not_leapt(plant, at):
+    hours = 1200 + np.arange(8000) / 3600
+    hours[6000 + at :][:5] = 0
+    monitor, rows = beside(plant, hours[:6000], hours[6000:])
+    assert not monitor.update_many(rows).alarm.any()
 
 
 @on_plants()

@@ -23,12 +23,13 @@ def showing_shortcut(monitor):
 
 
 def with_every_part(plant):
-    """A monitor, and rows for it, with a counter, an angle, an error code and an accepted shift."""
+    """A monitor, and rows for it, with counters, an angle, an error code and accepted faults."""
 
     def record(rows):
         steps = np.arange(len(rows))
         rows[:, 2] = 1e5 + np.cumsum(plant.rng.uniform(0.5, 1.5, len(rows)))
         rows[:, 3] = (40 * np.sin(steps / 30) + plant.rng.normal(size=len(rows))) % 360
+        rows[:, 8] = 2 + steps % 300 / 200
         rows[steps % 97 == 96, 4] = -1e9
         return rows
 
@@ -37,14 +38,18 @@ def with_every_part(plant):
     monitor = taught(record(plant.rows(4000)), roles=roles, running="sensor0 > 0", red_lines=[line])
     monitor.update_many(with_fault(plant, record(plant.rows(100)), size=25, start=0))
     monitor.accept(["sensor1"])
+    monitor.update_many(np.where(np.arange(len(plant.noise)) == 7, 0, record(plant.rows(50))))
+    monitor.accept(["sensor7"])
     m = monitor.memory
-    assert m.trend.any() and m.wraps.any() and m.shifts and np.isfinite(m.code).any()
+    assert m.counters == 2 and m.saws.any() and m.excused[7] == 0
+    assert m.wraps.any() and m.shifts and np.isfinite(m.code).any()
 
     rows = record(np.vstack([plant.rows(1000), eventful(plant)]))
     with_fault(plant, rows, size=25, start=100, stop=200)
     with_fault(plant, rows, channel=5, size=3000, start=300, stop=320)
     with_fault(plant, rows, channel=6, size=3000, start=400, stop=420)
     rows[500:510, 2] += 1e6
+    rows[520:525, 2], rows[540:560, 8], rows[850:950, 7] = 0, -9, 0
     rows[600:800, 7] += plant.rng.normal(0, 3, 200) * plant.noise[7]
     return monitor, rows
 

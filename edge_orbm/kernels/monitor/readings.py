@@ -56,12 +56,7 @@ def take_readings(m: View, learning: bool) -> bool:
         longer = m.repeats[c] + (1 - m.held[c]) * tick
         repeats = where(present, where(started & (x == m.previous[c]), longer, 1), m.repeats[c])
         m.repeats[c], m.held[c] = repeats, fill(0)
-        # A counter may not gain more in one row than in all of learning. If it does, it is held.
-        leap = (x - m.previous[c]) * m.trend[c] * m.gain[c] - (m.highest[c] - m.lowest[c])
-        leap = where(present & started & (leap > 0), minimum(leap, LIMIT), 0)
-        holds = ~present | (leap * leap * m.ready > m.allowance[c])
-        m.leap[c], m.previous[c] = leap, where(holds, m.previous[c], x)
-
+        m.previous[c] = where(present, x, m.previous[c])
         stuck = (repeats * m.ready > m.stuck_after[c]) & ~(m.previous[c] == m.rest[c])
         m.stuck[c] = where(stuck, 1, 0)
         m.status[c] = where(present, where(stuck, STUCK, FINE), MISSING)
@@ -101,10 +96,14 @@ def scale(m: View) -> None:
         for shift in range(int(m.shifts)):
             turned += m.shift_back[shift, c] * m.undone[shift]
         m.turned[c] = turned
-        watched = m.sound[c] * m.used[c]
+        watched = where(x == m.excused[c], 0, m.sound[c] * m.used[c])
         scaled = where(watched > 0, within((x - m.turned[c] - m.origin[c]) * m.gain[c], LIMIT), 0)
         beyond = maximum(maximum(scaled - m.highest[c], m.lowest[c] - scaled), 0) * watched
-        m.scaled[c], m.watched[c], m.beyond[c] = scaled, watched, beyond + m.leap[c]
+        m.scaled[c], m.watched[c], m.beyond[c] = (
+            scaled,
+            watched,
+            beyond + m.leap[c] * abs(m.trend[c]),
+        )
         # Context cannot be blamed, so it must not lead the others astray when it runs wild.
         astray = (m.judged[c] == 0) & (beyond * beyond * m.ready > m.allowance[c])
         m.trusted[c] = where((m.blamed[c] > 0) | astray, 0, watched)

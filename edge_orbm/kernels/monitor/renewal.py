@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_orbm.kernels.jit import inline, routine
 from edge_orbm.kernels.lanes import fill, minimum, where
+from edge_orbm.kernels.linear import dot
 from edge_orbm.kernels.monitor.calibration import set_limits
 from edge_orbm.kernels.monitor.constants import (
     CLIP,
@@ -16,6 +17,7 @@ from edge_orbm.kernels.monitor.constants import (
     HORIZON,
     LAG,
     LIMIT,
+    MARGIN,
     REVERSALS,
     RIDGE,
     SLACK,
@@ -24,6 +26,7 @@ from edge_orbm.kernels.monitor.constants import (
     WILD,
 )
 from edge_orbm.kernels.monitor.couplings import renew_couplings
+from edge_orbm.kernels.monitor.network import gradient
 from edge_orbm.kernels.monitor.state import CONTEXT, HALF_TURN, LEFT_OUT
 from edge_orbm.kernels.monitor.survey import is_angle
 from edge_orbm.kernels.monitor.view import View, channels
@@ -36,6 +39,7 @@ def renew(m: View) -> None:
     resize = m.say  # what each channel's scaled values are multiplied by
     for c in channels(m):
         resize[c] = fill(1)
+    m.counters = 0
     for i in range(int(m.width)):
         _assign_role(m, i)
         resize[i] = _choose_scale(m, i) * m.used[i]
@@ -53,9 +57,20 @@ def renew(m: View) -> None:
             m.known_noises[regime, c] = where(m.readings[regime, c] > 0, noise, SLACK)
     m.known_regimes = m.regimes
     renew_couplings(m, resize)
+    _weigh_shifts(m)
     set_limits(m)
     m.age = m.surprises = 0
     m.due = max((HORIZON * m.pace if m.ready else m.studied) / LAG, FEW)
+
+
+@inline
+def _weigh_shifts(m: View) -> None:
+    """With a margin, or noise would flip a small shift back and forth and look like more noise."""
+    for shift in range(int(m.shifts)):
+        for c in channels(m):
+            m.gap[c] = m.shift_back[shift, c] * m.gain[c]
+        gradient(m, m.gap, m.pull)
+        m.shift_energy[shift] = dot(m.gap, m.pull, len(m.gap)) / 2 + SLACK
 
 
 @inline
@@ -67,13 +82,16 @@ def _assign_role(m: View, i: int) -> None:
     known = m.seen[i] > 0 and m.role[i] != LEFT_OUT and not circles
     m.used[i], m.judged[i] = known and not counts, known and m.role[i] != CONTEXT
     m.trend[i] = (1 if rises > falls else -1) * (known and counts)
+    m.counters += known and counts
+    m.saws[i] = known and counts and m.turned_back[i] > (high - low) * MARGIN  # twice, or more
+    m.saw_end[i] = high if rises > falls else low
     # Nothing but an angle goes from about 180 to about -180.
     at_seam = abs(max(-low, high) - HALF_TURN) < FEW and high - low < HALF_TURN
     m.wraps[i] = np.inf if is_angle(m, i) else (HALF_TURN + 1) * (at_seam and m.ready > 0)
 
     # Only a channel that is seen to jitter shows how long it can stay put.
     limit = m.most_repeats[i] * WILD + SLOW
-    lively = m.used[i] and m.judged[i] and m.turns[i] > limit * WILD
+    lively = m.used[i] and m.judged[i] and m.turns[i] > SLOW * WILD
     m.stuck_after[i] = limit if lively else np.inf
     patience = SLOW * m.pace + min(2 * m.longest_absence[i], HORIZON * m.pace)
     m.silent_after[i] = patience if m.judged[i] or m.gate[i] else np.inf

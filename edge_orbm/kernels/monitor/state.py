@@ -104,10 +104,12 @@ FIELDS = (
     Field("rises", CHANNEL, LEARNED, 0, SUM, double=True),
     Field("falls", CHANNEL, LEARNED, 0, SUM, double=True),
     Field("turns", CHANNEL, LEARNED, 0, SUM, double=True),  # changes of direction
+    Field("turned_back", CHANNEL, LEARNED, 0, MAX),  # the sum of those steps' sizes
     Field("seams", CHANNEL, LEARNED, 0, SUM),  # steps of a whole turn; -inf if it is no angle
     Field("wild_value", CHANNEL, LEARNED, nan),
     Field("wild_count", CHANNEL, LEARNED),
     Field("code", CHANNEL, LEARNED, nan, BEST),  # the value that means "no reading"
+    Field("excused", CHANNEL, LEARNED, nan, BEST),  # a reading that is normal whatever the rest say
     Field("rest", CHANNEL, LEARNED, nan, BEST),  # the value at which it has stayed longest,
     Field("rest_repeats", CHANNEL, LEARNED, 0, BEST),  # and for how long
     Field("most_repeats", CHANNEL, LEARNED, 0, MAX),  # at any other value
@@ -117,7 +119,6 @@ FIELDS = (
     # Shifts that `accept` took as normal. What came before each stays normal too.
     Field("shifts", SCALAR, LEARNED),
     Field("shift_back", (SHIFTS, "channel"), LEARNED),  # what undoes it, in the sensors' units
-    Field("shift_energy", (SHIFTS,), LEARNED),  # the free energy of that
     # Regimes, scaled
     Field("regimes", SCALAR, LEARNED),
     Field("visits", (REGIMES,), LEARNED, double=True),
@@ -162,6 +163,9 @@ FIELDS = (
     Field("used", CHANNEL, JUDGE),  # 1 for the channels in the network
     Field("judged", CHANNEL, JUDGE),  # 1 for those that may alarm
     Field("trend", CHANNEL, JUDGE),  # 1 or -1 for a counter, which is watched only for leaps
+    Field("counters", SCALAR, JUDGE),
+    Field("saws", CHANNEL, JUDGE),  # 1 for a counter that is known to start again,
+    Field("saw_end", CHANNEL, JUDGE),  # and the furthest that it got
     Field("wraps", CHANNEL, JUDGE),  # readings up to this size are angles
     Field("lowest", CHANNEL, JUDGE),  # scaled
     Field("highest", CHANNEL, JUDGE),
@@ -177,12 +181,14 @@ FIELDS = (
     Field("couplings", NEURON_BY_CHANNEL, JUDGE),  # see network.py
     Field("stiffness", CHANNEL, JUDGE),
     Field("precision", CHANNEL, JUDGE, 1),  # 1 / variance, when the other channels are known
+    Field("shift_energy", (SHIFTS,), JUDGE),  # the free energy that undoing each must save
     Field("threshold", SCALAR, JUDGE, inf),
     Field("sudden_threshold", SCALAR, JUDGE, inf),
     # The present recording
     Field("held", CHANNEL, RECORDING),  # 1 where this row's value is carried over
     Field("previous", CHANNEL, RECORDING),
     Field("repeats", CHANNEL, RECORDING),  # rows with that reading
+    Field("record", CHANNEL, RECORDING),  # the furthest that a counter has got, unless that is 0
     Field("filled", CHANNEL, RECORDING),  # the latest offset, real or filled in
     Field("surprise", CHANNEL, RECORDING),  # its deviation, in standard deviations
     Field("quick", CHANNEL, RECORDING),  # averages of that

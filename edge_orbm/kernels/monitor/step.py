@@ -9,6 +9,7 @@ from edge_orbm.kernels.layer import copy_row, is_finite
 from edge_orbm.kernels.monitor.blame import assign_blame, conclude, expect, follow_shifts, silence
 from edge_orbm.kernels.monitor.calibration import calibrate
 from edge_orbm.kernels.monitor.constants import HORIZON, LAG, QUANTILE, RIDGE, SAMPLING, SLOW
+from edge_orbm.kernels.monitor.counters import watch_counters
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
 from edge_orbm.kernels.monitor.readings import (
     is_present,
@@ -101,6 +102,8 @@ def _judge_and_learn(m: View) -> int:
         survey(m)
     if not m.paused and m.age >= m.due:
         _renew_or_finish(m)
+    if m.counters:
+        watch_counters(m)
     scale(m)
     place(m, m.known_centres, m.known_noises, int(m.known_regimes))
     weigh_evidence(m)

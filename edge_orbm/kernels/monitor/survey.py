@@ -75,7 +75,9 @@ def _record(m: View, i: int, x: float) -> None:
         m.resolution[i] = min(m.resolution[i], abs(step))
         m.rises[i] += step > 0
         m.falls[i] += step < 0
-        m.turns[i] += step * m.last_step[i] < 0
+        if step * m.last_step[i] < 0:
+            m.turns[i] += 1
+            m.turned_back[i] += abs(step) * (m.trusted_before > 0)  # not between recordings
         m.last_step[i] = step
     m.last[i], m.low[i], m.high[i] = x, min(m.low[i], x), max(m.high[i], x)
     m.seen[i] += 1

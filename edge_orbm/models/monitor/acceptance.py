@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edge_orbm.kernels.library import step
-from edge_orbm.kernels.monitor.constants import CLIP, FEW, RAISE, SLACK
+from edge_orbm.kernels.monitor.constants import CLIP, CODE, FEW, QUICK, RAISE, SLACK, SLOW, WILD
 from edge_orbm.kernels.monitor.state import (
     ALARM,
     BEHAVIOUR_FLAG,
@@ -31,8 +31,6 @@ from edge_orbm.models.monitor.pooling import covariance_of
 
 Mask = NDArray[np.bool_]
 
-_HELD_BLAMED = 1e6  # more calm rows than are ever replayed
-
 
 def accept(m: Memory, wanted: Mask) -> None:
     """Take the latest rows as normal, in those of the `wanted` channels that are in alarm."""
@@ -45,7 +43,13 @@ def accept(m: Memory, wanted: Mask) -> None:
     # Another fault, even one that is yet to be raised, must not be taken with it.
     rows[:, (at_fault | (m.own_score > 1)) & ~wanted] = np.nan
     chosen = wanted & at_fault
-    take_as_normal(m, rows, chosen, wanted & (m.stuck > 0), m.undone.copy())
+    flat = chosen & ((m.stuck > 0) | is_flat(m, m.previous, m.repeats, len(rows)))
+    # A sensor that has died is missing from now on. Zero is a reading, at which it may rest.
+    m.code = np.where(flat & (m.previous != 0), m.previous, m.code)
+    zeros = flat & (m.previous == 0)
+    m.rest[zeros] = 0
+    if not excuse(m, rows, zeros, m.previous):
+        take_as_normal(m, rows, chosen & (m.previous != m.code), m.undone.copy())
     withdraw_blame(m, chosen)
 
 
@@ -69,19 +73,41 @@ def move_origin(m: Memory, offsets: Doubles) -> None:
     m.low, m.high = m.low + offsets, m.high + offsets
 
 
-def take_as_normal(m: Memory, rows: Floats, chosen: Mask, stuck: Mask, undone: Doubles) -> None:
-    # A sensor that has died is missing from now on. Zero is a reading, at which it may rest.
-    value = rows[-1]
-    m.code = np.where(stuck & np.isfinite(value) & (value != 0), value, m.code)
-    m.rest = np.where(stuck & (value == 0), 0, m.rest)
+def is_flat(m: Memory, value: Floats, repeats: Doubles, count: int) -> Mask:
+    """Channels that held `value` for most of `count` rows, and not just because they are coarse."""
+    is_code = abs(value) >= np.maximum(np.maximum(-m.low, m.high) * WILD, CODE)
+    is_dead = (m.turns > FEW) & ((repeats > 2 * m.most_repeats) | (value == 0))
+    return np.asarray((repeats > count / 2) & (is_code | is_dead))
+
+
+def excuse(m: Memory, rows: Floats, flat: Mask, value: Floats) -> bool:
+    """A channel that went flat by itself no longer follows the load, so no shift would fit it.
+
+    Several that changed together, as when a pump stops, must still alarm one at a time.
+    """
+    if flat.sum() != 1:
+        return False
+    trial = m.copy()
+    trial.excused[flat] = value[flat]
+    blamed, score = replay(trial, rows, ("blamed", "own_score"), m.undone)
+    if blamed.any() or score[-1].max() > 1:
+        return False
+    m.excused = trial.excused
+    return True
+
+
+def take_as_normal(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> None:
     allow_leaps(m, rows, chosen & (m.trend != 0))
-    chosen = chosen & (m.used > 0) & (value != m.code)
-    if chosen.any():
-        shifted = _shift_a_few(m, rows, chosen, undone)
-        if shifted is None:
-            add_regime(m, rows, undone)
-        _widen(m, rows, chosen if shifted is None else shifted)
-    step.renew_judge(m.array)
+    chosen = chosen & (m.used > 0)
+    if not chosen.any():
+        step.renew_judge(m.array)
+        return
+    if (shifted := _shift_a_few(m, rows, chosen, undone)) is None:
+        add_regime(m, rows, undone)
+    else:
+        chosen = shifted
+    _allow_noise(m, rows, chosen)
+    _allow_wander(m, rows, chosen)
 
 
 def _shift_a_few(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> Mask | None:
@@ -101,7 +127,7 @@ def _shift_a_few(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> Mask
 def allow_leaps(m: Memory, rows: Floats, counters: Mask) -> None:
     m.low = np.where(counters, np.fmin.reduce([m.low, *rows]), m.low)
     m.high = np.where(counters, np.fmax.reduce([m.high, *rows]), m.high)
-    m.repeats[counters] = 0
+    m.record[counters] = 0
 
 
 def _add_shift(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> None:
@@ -114,13 +140,13 @@ def _add_shift(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> None:
         return
     if m.shifts == SHIFTS:  # the oldest goes, and stays as it is now
         move_origin(m, m.shift_back[0] * undone[0])
-        for values in (m.shift_back, m.shift_energy, m.undone, undone):
+        for values in (m.shift_back, m.undone, undone):
             values[:] = np.roll(values, -1, 0)
         m.shifts -= 1
     at = int(m.shifts)
     m.shift_back[at], m.undone[at], m.shifts = -shift / m.gain, 0, at + 1
-    m.shift_energy[at] = shift @ m.precision_matrix() @ shift / 2
     move_origin(m, shift / m.gain)
+    step.renew_judge(m.array)
 
 
 def add_regime(m: Memory, rows: Floats, undone: Doubles) -> int:
@@ -141,28 +167,51 @@ def add_regime(m: Memory, rows: Floats, undone: Doubles) -> int:
     return at
 
 
-def _widen(m: Memory, rows: Floats, chosen: Mask) -> None:
-    """Allow the chosen channels as much noise as is left in the rows."""
-    settled = slice(len(rows) // 4, None)  # the first rows may be the change itself
+def _allow_noise(m: Memory, rows: Floats, chosen: Mask) -> None:
+    """Allow the chosen channels the rows' range, and as much noise from one row to the next."""
     names = ("scaled", "watched", "deviation", "noise")
-    scaled, watched, deviation, noise = replay(m, rows, names, m.undone)[:, settled]
+    scaled, watched, deviation, noise = _settled(replay(m, rows, names, m.undone))
     _extend_range(m, np.where(watched > 0, scaled, m.lowest), chosen)
+    steps = np.sum(np.diff(deviation, axis=0) ** 2, 0) / max(len(deviation) - 1, 1)
     # The network must know of it too, or the other channels would go on relying on this one.
     variance, usual = np.mean(deviation**2, 0), noise.mean(0)
     extra = 2 * variance * (chosen & (variance > 2 * m.spread * usual))
+    jitter = np.minimum(extra, steps)
     m.unexplained += extra * m.mass
-    m.spread_beyond += extra / CLIP
-    # Jumps need only stay under the threshold, and rows that only wandered had none.
-    steps = np.sum(np.diff(deviation, axis=0) ** 2, 0) / max(len(deviation) - 1, 1)
+    m.spread_beyond += jitter / CLIP
     for spread, squares in (
         (m.spread, extra),
-        (m.spread_sudden, steps / SLACK),
+        (m.spread_quick, jitter / (2 * QUICK)),
+        (m.spread_slow, jitter / (2 * SLOW)),
+        (m.spread_sudden, steps / SLACK),  # jumps need only stay under the threshold
         (m.spread_step, 2 * steps),
     ):
         wider = np.maximum(spread * usual, squares) / (usual + extra)
         spread[extra > 0] = wider[extra > 0]
     m.spread_shake[chosen] = np.maximum(m.spread_shake, m.shake**2 / SLACK)[chosen]
-    m.studied_then = -1  # so that these are the new floors
+    _renew_with_new_floors(m)
+
+
+def _allow_wander(m: Memory, rows: Floats, chosen: Mask) -> None:
+    """Allow twice the deviation that is left in the rows and no more, or the channel goes blind."""
+    quick, jolt = _settled(replay(m, rows, ("quick", "jolt"), m.undone, chosen))
+    lasting = (2 * quick) ** 2 * (1 / m.spread_quick + 1 / m.spread_slow)  # were it to last
+    for spread, scores in (
+        (m.spread_quick, lasting / m.threshold),
+        (m.spread_slow, lasting / m.threshold),
+        (m.spread_sudden, jolt / m.sudden_threshold),
+    ):
+        spread *= np.maximum(scores.max(0) * m.sensitivity * chosen, 1)
+    _renew_with_new_floors(m)
+
+
+def _settled(values: Doubles) -> Doubles:
+    return values[:, values.shape[1] // 4 :]  # the first rows may be the change itself
+
+
+def _renew_with_new_floors(m: Memory) -> None:
+    m.studied_then = -1
+    step.renew_judge(m.array)
 
 
 def _extend_range(m: Memory, scaled: Doubles, which: Mask) -> None:
@@ -190,13 +239,14 @@ def replay(
     undone: Doubles | float = 0.0,
     blamed: Mask | bool = False,
 ) -> Doubles:
-    """These fields after each row, on a copy that starts from a neutral state."""
+    """These fields after each row, on a copy that starts from a neutral state. `blamed` stay so."""
     m = memory.copy()
     m.forget(RECORDING, CONTACT)
-    m.paused, m.gated, m.undone, m.blamed = True, False, undone, blamed * _HELD_BLAMED
+    m.paused, m.gated, m.undone = True, False, undone
     incoming, fields = m.incoming, [getattr(m, name) for name in names]
     values = np.empty((len(names), *rows.shape))
     for at, incoming[:] in enumerate(rows):
+        m.blamed[blamed] = FEW
         step.step_one(m.array)
         values[:, at] = fields
     return values

@@ -15,7 +15,9 @@ from edge_orbm.models.monitor.acceptance import (
     Mask,
     add_regime,
     allow_leaps,
+    excuse,
     is_few,
+    is_flat,
     replay,
     take_as_normal,
     withdraw_blame,
@@ -36,16 +38,19 @@ def dismiss(m: Memory, rows: Floats, wanted: Mask) -> None:
     chosen = over.any(0)
     if chosen.any():
         allow_leaps(m, rows, chosen & (m.trend != 0))
-        if not (is_few(m, chosen) and _try_shift(m, rows, over)):
+        flat = chosen & is_flat(m, m.rest, (rows == m.rest).sum(0), len(rows))
+        is_excused = excuse(m, rows, flat, m.rest)
+        if not (is_excused or (is_few(m, chosen) and _try_shift(m, rows, over))):
             _add_regimes(m, rows, over)
     withdraw_blame(m, chosen | rests)
 
 
 def _try_shift(m: Memory, rows: Floats, over: Mask) -> bool:
-    """Several channels that one shift does not quiet have not moved as one, so it is not kept."""
+    """Several channels that a shift alone does not quiet have not moved as one. It is not kept."""
     shifted, chosen = m.copy(), np.asarray(over.any(0))
-    take_as_normal(shifted, rows[over.any(1)], chosen, np.zeros_like(chosen), np.zeros(SHIFTS))
-    if chosen.sum() > 2 and replay(shifted, rows, ["blamed"])[0][:, chosen].any():
+    take_as_normal(shifted, rows[over.any(1)], chosen, np.zeros(SHIFTS))
+    dulled = shifted.spread_quick / shifted.precision > m.spread_quick / m.precision * SLACK
+    if chosen.sum() > 2 and (dulled.any() or replay(shifted, rows, ["blamed"])[0][:, chosen].any()):
         return False
     m.array[...] = shifted.array
     return True

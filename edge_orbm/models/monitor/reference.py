@@ -2,8 +2,8 @@
 
 This is the text to read first, and the oracle that the kernels and the exported graph are tested
 against. `m` holds what was learned: see `kernels/monitor/state.py`. Left out are the inputs that
-need no judgement (`running`, red lines, held values) and the mending of angles, counters and
-accepted shifts.
+need no judgement (`running`, red lines, held values), counters, the mending of angles, and what
+an operator has accepted.
 """
 
 from collections.abc import Iterator

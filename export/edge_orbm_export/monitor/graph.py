@@ -70,6 +70,7 @@ class MonitorGraph(Graph):
         self.m = m = memory
         self.has_lines = bool(np.isfinite([m.line_low, m.line_high]).any())
         wanted = {"runs": m.gated, "crossed": self.has_lines, "undone": m.shifts}
+        wanted["record"] = m.counters
         fields = [f for f in FIELDS if f.lifetime in (RECORDING, CONTACT) and wanted.get(f.name, 1)]
         sizes = [np.size(getattr(m, field.name)) for field in fields]
         x, packed = self.input("x", int(m.width)), self.input("state", sum(sizes))
@@ -81,6 +82,7 @@ class MonitorGraph(Graph):
         m = self.m
         self.new = new = SimpleNamespace(held=self.old.held * 0)
         self._take_readings(x)
+        self._watch_counters()
         self._scale()
         self._place()
         self._weigh_evidence()
@@ -118,14 +120,7 @@ class MonitorGraph(Graph):
         new.absence = (old.absence + 1) * (1 - present)
         repeats = (old.repeats - waits).at_least(0) * same + 1
         new.repeats = present.where(repeats, old.repeats)
-        moves, new.leap = present, as_tensor(0)
-        if m.trend.any():
-            gained = ((x - old.previous).as_written() * (m.trend * m.gain)).as_written()
-            leap = gained - (m.highest - m.lowest)
-            leaps = present & (old.repeats > 0) & ~self.usually_at_most(leap, 0) & (leap > 0)
-            new.leap = leaps.where(leap.at_most(LIMIT), 0)
-            moves = present & (_square(new.leap) <= _finite(m.allowance))
-        new.previous = moves.where(x, old.previous)
+        new.previous = present.where(x, old.previous)
         unrested = new.repeats - new.previous.equals(_finite(m.rest)) * _NEVER
         is_lively = self.usually_at_most(unrested, _finite(m.stuck_after))
         new.stuck, new.sound = 1 - is_lively, present * is_lively
@@ -136,6 +131,25 @@ class MonitorGraph(Graph):
     def _still_crossed(self, crosses: Tensor) -> Tensor:
         calmer: Tensor = (self.old.crossed - self.new.present).at_least(0)
         return calmer.at_least((crosses & self.new.present) * (FEW * self.m.pace))
+
+    def _watch_counters(self) -> None:
+        m, new, x = self.m, self.new, self.new.reading
+        new.leap = as_tensor(0)
+        if not m.counters:
+            return
+        old, counts = self.old.record, new.present & (m.trend != 0)
+        record = old.equals(0).where(x, old)
+        if m.saws.any():
+            record = (record * (1 - m.saws)).as_written() + m.saw_end * m.saws
+        gained = ((x - record).as_written() * (m.trend * m.gain)).as_written()
+        leap = (gained.at_least(gained * -m.saws) if m.saws.any() else gained) - (
+            m.highest - m.lowest
+        )
+        new.leap = (counts & ~self.usually_at_most(leap, 0) & (leap > 0)).where(
+            leap.at_most(LIMIT), 0
+        )
+        advances = (gained > 0) & (_square(new.leap) <= _finite(m.allowance))
+        new.record = counts.where(advances.where(x, record), old)
 
     def _scale(self) -> None:
         m, old, new = self.m, self.old, self.new
@@ -149,10 +163,13 @@ class MonitorGraph(Graph):
             new.turned.append((old.undone @ m.shift_back).as_written())
         for part in new.turned:
             x = (x - part).as_written()
-        new.watched = new.sound * m.used
+        new.judgeable = new.sound
+        if np.isfinite(m.excused).any():
+            new.judgeable *= self.usually_at_most(new.reading.equals(_finite(m.excused)), 0)
+        new.watched = new.judgeable * m.used
         # A channel that is not used scales to zero, however wild its reading.
         z = ((x - m.origin * m.used).as_written() * (m.gain * m.used)).within(LIMIT)
-        new.scaled = z = z * new.sound
+        new.scaled = z = z * new.judgeable
         new.is_free = is_trusted = self.usually_at_most(old.blamed, 0)
 
         # Within half of its allowance, how far a channel is beyond its range has no effect.
@@ -263,17 +280,17 @@ class MonitorGraph(Graph):
         late = least + moved * new.is_free * m.lateness
         lasting = _square(quick) / (late + m.spread_quick) + _square(slow) / (late + m.spread_slow)
 
-        # `sound` serves for `watched`: a channel that is not used never deviates.
+        # `judgeable` serves for `watched`: a channel that is not used never deviates.
         anchor = (lasts & (is_steady | ~new.is_free)).where(old.anchor, now)
-        new.sudden = (now - anchor) * new.sound
-        new.anchor = _average(anchor, fed, quick_rate, new.sound)
+        new.sudden = (now - anchor) * new.judgeable
+        new.anchor = _average(anchor, fed, quick_rate, new.judgeable)
         jolt = _square(new.sudden) / (least + moved * MISMATCH + m.spread_sudden)
         jolt = jolt.at_most(LIMIT * CLIP)
 
         squared_step = _square(now - old.surprise) * new.noise.at_most(SLACK**2 / m.precision)
         excess = (squared_step / ((floor + m.spread_step) / m.precision)).at_most(SHAKE) - 1
-        new.shake_quick = _average(old.shake_quick, excess, quick_rate, new.sound)
-        shake = _average(old.shake, excess, slow_rate / 2, new.sound)
+        new.shake_quick = _average(old.shake_quick, excess, quick_rate, new.judgeable)
+        shake = _average(old.shake, excess, slow_rate / 2, new.judgeable)
         new.shake = shake.at_most((new.shake_quick * SLACK + 1).at_least(0))
 
         strictness = m.judged * m.sensitivity
@@ -328,6 +345,9 @@ class MonitorGraph(Graph):
         m, new = self.m, self.new
         expected = sum(new.turned, new.likely / m.gain + m.origin)
         unused = new.finite.where(new.previous, m.origin)
+        if m.counters:
+            leaps = (_square(new.leap) > _finite(m.allowance)) & (m.trend != 0)
+            unused = leaps.where(new.record, unused)
         new.expected = expected * m.used + unused * (1 - m.used)
 
     def _switch_off(self, forgotten: list[str]) -> None:
