@@ -100,6 +100,27 @@ def test_blame_names_only_the_channels_at_fault_and_expects_what_is_possible(pla
     assert (expected <= learned.max(0) + plant.noise).all()
 
 
+@on_plants(widths=[8, 12], regimes=1)
+def test_two_sensors_that_fail_together_do_not_outvote_a_third(plant):
+    rows = plant.rows(7000)
+    rows[:, :3] = (
+        plant.rng.normal(0, [0.02, 0.02, 0.05], (7000, 3)) + np.sin(np.arange(7000) / 50)[:, None]
+    )
+    monitor = taught(rows[:6000])
+    rows[6500:, :2] += 4
+    flags = monitor.update_many(rows[6000:], explain=True).flags
+    assert flags[520:, :2].all()
+    assert not flags[:, 2:].any()
+
+
+@on_plants()
+def test_the_score_of_a_fault_that_swings_stays_up_as_it_passes_zero(plant):
+    swing = 20 * np.sin(np.arange(600) / 3)
+    verdicts = taught(plant.rows(6000)).update_many(with_fault(plant, plant.rows(1100), size=swing))
+    assert verdicts.alarm[520:].all()
+    assert verdicts.score[520:].min() > 0.4
+
+
 @on_plants(widths=[16])
 def test_channels_that_all_move_together_are_raised(plant):
     rows = plant.rng.normal(50, 1, (6000, 16)) + plant.rng.normal(0, 2, (6000, 1))

@@ -202,6 +202,18 @@ def test_accept_adds_a_new_regime_and_keeps_the_old_ones(plant):
     assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(3000))))
 
 
+@on_plants(widths=[12, 30], regimes=1)
+def test_an_accepted_shutdown_of_half_the_machine_leaves_its_running_normal(plant):
+    rows = plant.rows(9000)
+    tied = np.cumsum(plant.rng.normal(size=9000)) % 7  # a controller and what it follows
+    rows[:, [0, -1]] = 900 + tied[:, None] + plant.rng.normal(0, 0.01, (9000, 2))
+    monitor, half = taught(rows[:6000]), len(plant.channels) // 2
+    rows[6000:6040, :half] *= 0.02
+    monitor.update_many(rows[6000:6040])
+    monitor.accept()
+    assert_only_fault(monitor.update_many(with_fault(plant, rows[6040:], 2)), channel=2)
+
+
 @pytest.mark.parametrize("wild", [500, 65535])
 @pytest.mark.parametrize("action", ["accept", "dismiss"])
 @on_plants()

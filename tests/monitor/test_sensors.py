@@ -115,6 +115,14 @@ def test_a_saw_that_is_known_to_start_again_must_stay_near_its_range(plant, faul
     assert_only_fault(monitor.update_many(rows), channel=len(plant.channels), within=50)
 
 
+@on_plants()
+def test_a_noisy_saw_may_start_again_as_it_did_while_learning(plant):
+    saw = 2 + 1.5 * (np.arange(9000) % 1100) / 1100 + plant.rng.normal(0, 0.01, 9000)
+    saw[6800:7400] = 50
+    monitor, rows = beside(plant, saw[:6000], saw[6000:])
+    assert_only_fault(monitor.update_many(rows), len(plant.channels), 800, 1400)
+
+
 @pytest.mark.parametrize("at", [0, 500])
 @on_plants()
 def test_a_counter_that_drops_out_and_returns_has_not_leapt(plant, at):
@@ -250,6 +258,22 @@ def test_a_channel_that_is_not_judged_can_neither_alarm_nor_mislead(plant, role)
     rows = with_fault(plant, plant.rows(3000), channel=0, size=1e4, start=1500, stop=2000)
     assert monitor.ignored == ["sensor0"]
     assert_only_fault(monitor.update_many(with_fault(plant, rows)))
+
+
+def test_trebled_noise_on_a_real_cylinder_head_is_raised(data):
+    from edge_orbm_bench.detection.tasks import cessna_logs
+
+    names, logs = cessna_logs(data)
+    monitor, raised = Monitor(names), []
+    for log in logs[:9]:
+        monitor.learn_many(log)
+    for seed in range(60):
+        rng, rows = np.random.default_rng(seed), logs[9 + seed % 3].copy()
+        head, start = names.index(f"E1_CHT{seed % 4 + 1}"), rng.integers(900, len(rows) - 1200)
+        span = rows[start : start + 600, head]
+        span += rng.normal(0, 2 * np.nanstd(np.diff(span)), 600)  # trebles its steps
+        raised.append(monitor.score_many(rows, explain=True).flags[start:, head][:600].any())
+    assert np.mean(raised) >= 0.8
 
 
 def test_all_cylinder_heads_far_hotter_than_ever_are_raised(data):

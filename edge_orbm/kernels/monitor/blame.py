@@ -11,8 +11,9 @@ import numpy as np
 from edge_orbm.kernels.jit import Floats, inline, routine
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, positions, sqrt, total, where
 from edge_orbm.kernels.layer import is_finite
-from edge_orbm.kernels.monitor.constants import CLEAR_BELOW, FEW, RAISE, RIDGE
+from edge_orbm.kernels.monitor.constants import CLEAR_BELOW, CLIP, FEW, RAISE, RIDGE
 from edge_orbm.kernels.monitor.network import predicted
+from edge_orbm.kernels.monitor.readings import is_far_out
 from edge_orbm.kernels.monitor.state import (
     BEHAVIOUR_FLAG,
     RED_LINE_FLAG,
@@ -31,7 +32,8 @@ def assign_blame(m: View) -> Any:
         worst = maximum(worst, where(blamed > 0, 0, score))
         # Only a sound reading can clear a channel, and less so where no fault would show.
         proof = m.sound[c] * m.clarity[c]
-        calmer = where(score < CLEAR_BELOW, maximum(blamed - proof, 0), FEW * m.pace)
+        is_calm = (score < CLEAR_BELOW) & ~is_far_out(m, c)
+        calmer = where(is_calm, maximum(blamed - proof, 0), FEW * m.pace)
         m.blamed[c] = where(blamed > 0, calmer, 0)
     rest = largest(worst)
     m.streak = m.streak + 1 if rest > 1 and m.ready else 0
@@ -45,12 +47,14 @@ def _blame_likeliest(m: View) -> None:
     """The likeliest is the one that leaves the least free energy once it is taken out.
 
     It need not be over the threshold yet: a neighbour that it drags along may get there first.
+    Two that fail together outvote a sound one, so being beyond the known range weighs heavily.
     """
     for c in channels(m):
         energy = (m.quick[c] * m.quick[c] + m.sudden[c] * m.sudden[c]) * m.noise[c] * m.precision[c]
         stands_out = (m.own_score[c] >= CLEAR_BELOW) & (_own_part(m, c) * 2 > 1)
         is_suspect = stands_out & (m.blamed[c] == 0)
-        m.response[c] = where(is_suspect, energy + 1, 0)
+        beyond = minimum(m.beyond[c] * m.beyond[c] / m.allowance[c], CLIP)
+        m.response[c] = where(is_suspect, (energy + 1) * (1 + beyond * CLIP), 0)
     m.blamed[_first_largest(m, m.response)] = FEW * m.pace
     for c in channels(m):
         m.quick[c] = where(m.blamed[c] > 0, m.quick[c], 0)
@@ -69,7 +73,8 @@ def conclude(m: View) -> bool:
         m.flags[c], m.response[c] = flags, minimum(alarms, 1)
         outright = (m.stuck[c] > 0) | (m.crossed[c] >= FEW * m.pace)
         m.own_score[c] = maximum(m.own_score[c], where(outright, 2, 0))
-        worst = maximum(worst, m.own_score[c])
+        # A fault that swings is still one as it passes zero, so the score falls only as it clears.
+        worst = maximum(worst, maximum(m.own_score[c], m.blamed[c] * (1 / (FEW * m.pace))))
         sizes += sqrt(m.own_score[c]) * m.response[c]
     is_open = largest(alarming) > 0
     m.alarm_rows = m.alarm_rows + 1 if is_open else 0

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_orbm.kernels.jit import Floats, inline
-from edge_orbm.kernels.lanes import fill, maximum, minimum, sqrt, total
+from edge_orbm.kernels.lanes import fill, maximum, minimum, sqrt, total, where
 from edge_orbm.kernels.layer import flushed
 from edge_orbm.kernels.monitor.constants import (
     BINS_PER_DOUBLING,
@@ -21,6 +21,7 @@ from edge_orbm.kernels.monitor.constants import (
     MISMATCH,
     QUANTILE,
     QUICK,
+    RAISE,
     RECENCY,
     RECORD,
     RIDGE,
@@ -72,7 +73,8 @@ def calibrate(m: View, rows: float) -> None:
         _follow(m.spread_quick, c, m.quick[c], own, quick, usual * least_quick)
         _follow(m.spread_slow, c, m.slow[c], own, slow, usual * least_slow)
         _follow(m.spread_sudden, c, m.sudden[c], own, m.studied_spread_sudden[c] + floor, tiny)
-        _follow(m.spread_step, c, m.step[c], own, m.studied_spread_step[c] + floor, tiny)
+        step = m.studied_spread_step[c] + m.floor[c]
+        _follow(m.spread_step, c, m.step[c], own, step, tiny / m.precision[c])
         beyond = m.studied_spread_beyond[c] + FEW / RECORD
         _follow(m.spread_beyond, c, m.beyond[c], own * evidence, beyond, fill(RIDGE**2))
         _follow(m.spread_shake, c, m.shake[c], own, fill(1), fill(0))
@@ -80,6 +82,18 @@ def calibrate(m: View, rows: float) -> None:
     m.fading *= 1 - rate
     m.lasting_counts[_bin(m.lasting_rest)] += rate / m.fading
     m.sudden_counts[_bin(m.sudden_rest)] += rate / m.fading
+
+
+@inline
+def learn_jumps(m: View) -> None:
+    """Such as the change of a filter, which is too rare to move a quantile, but is no accident."""
+    is_over = m.sudden_rest * 2 > m.sudden_threshold and m.studied > HORIZON / LAG
+    m.jump_rows = m.jump_rows + 1 if is_over else 0
+    if m.jump_rows == np.ceil(max(RAISE, m.pace)):
+        for c in channels(m):
+            jump = where(m.jolt[c] * 2 > m.sudden_rest, m.sudden[c] * m.sudden[c], 0)
+            m.jump_twice[c] = maximum(m.jump_twice[c], minimum(jump, m.jump_once[c]))
+            m.jump_once[c] = maximum(m.jump_once[c], jump)
 
 
 @inline
@@ -112,12 +126,15 @@ def set_limits(m: View) -> None:
         peaks = (m.highest[c] - m.lowest[c]) * (1 / (2 * SLACK))
         usual = 1 + m.floor[c] * CLIP + m.spread_beyond[c] * RECORD
         m.allowance[c] = usual * range_doubt + peaks * peaks
-        m.shake_limit[c] = sqrt(m.spread_shake[c] * (CLIP / 2 * doubt * doubt) + 1 / 2)
+        m.shake_limit[c] = sqrt(m.spread_shake[c] * (CLIP / SLACK * doubt * doubt) + 1 / 2)
         # Where every row is a move, the spreads have already measured what moves cost.
         m.lateness[c] = maximum(1 - m.restlessness[c] * 2, 0) * (MISMATCH / SLOW)
     chance = CHANCE * (1 + 1 / max(total(judged), 1))
     m.threshold = (max(peak, m.studied_peak) * MARGIN + chance) * doubt
     m.sudden_threshold = (max(sudden_peak, m.studied_sudden_peak) * SUDDEN_MARGIN + chance) * doubt
+    for c in channels(m):
+        known_jump = m.jump_twice[c] * (2 * m.ready / m.sudden_threshold)
+        m.spread_sudden[c] = maximum(m.spread_sudden[c], known_jump)
 
 
 @inline

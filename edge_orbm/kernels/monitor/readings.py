@@ -4,7 +4,7 @@ from typing import Any
 
 from edge_orbm.kernels.jit import inline
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, rint, where
-from edge_orbm.kernels.layer import is_finite
+from edge_orbm.kernels.layer import flushed, is_finite
 from edge_orbm.kernels.monitor.constants import FEW, LIMIT, SLOW
 from edge_orbm.kernels.monitor.state import FINE, MISSING, STUCK, TURN
 from edge_orbm.kernels.monitor.view import View, channels
@@ -18,6 +18,12 @@ def within(values: Any, bound: Any) -> Any:
 @inline
 def is_present(m: View, c: Any) -> Any:
     return is_finite(m.reading[c]) & ~(m.reading[c] == m.code[c])
+
+
+@inline
+def is_far_out(m: View, c: Any) -> Any:
+    """Beyond its known range by half as much as raises an alarm."""
+    return (2 * m.beyond[c]) * (2 * m.beyond[c]) > m.allowance[c]
 
 
 @inline
@@ -56,7 +62,9 @@ def take_readings(m: View, learning: bool) -> bool:
         longer = m.repeats[c] + (1 - m.held[c]) * tick
         repeats = where(present, where(started & (x == m.previous[c]), longer, 1), m.repeats[c])
         m.repeats[c], m.held[c] = repeats, fill(0)
-        m.previous[c] = where(present, x, m.previous[c])
+        latest = where(present, x, m.previous[c])
+        slope = flushed(within((latest - m.previous[c]) * (m.gain[c] * (1 / 2)), LIMIT))
+        m.bend[c], m.slope[c], m.previous[c] = slope - m.slope[c], slope, latest
         stuck = (repeats * m.ready > m.stuck_after[c]) & ~(m.previous[c] == m.rest[c])
         m.stuck[c] = where(stuck, 1, 0)
         m.status[c] = where(present, where(stuck, STUCK, FINE), MISSING)

@@ -48,6 +48,7 @@ def renew(m: View) -> None:
         m.row_before[c] *= factor
         m.filled[c] *= minimum(factor, 1)
         m.squares[c] *= factor * factor
+        m.spread_step[c] = where(factor > 0, minimum(m.spread_step[c] * factor * factor, CLIP), 1)
         m.unexplained[c] *= factor * factor
         for regime in range(len(m.centres)):
             m.known_centres[regime, c] = m.centres[regime, c] = m.centres[regime, c] * factor

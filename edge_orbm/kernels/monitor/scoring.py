@@ -94,13 +94,11 @@ def _weigh(m: View, c: Any, shifted: Any) -> None:
     jolt = sudden * sudden / (m.spread_sudden[c] + least + moved * MISMATCH)
     m.jolt[c] = minimum(jolt, LIMIT * CLIP) * weight  # beyond that, `move` is mostly rounding
 
-    # A sensor's own noise is the same in every regime, so the regime's is taken out again. In a
-    # very noisy one, the steps are mostly those of the prediction.
-    noisiness = sqrt(m.noise[c] * m.precision[c])
-    m.clarity[c] = minimum(2 / noisiness, 1)
-    m.step[c] = step = (now - m.surprise[c]) * minimum(noisiness, SLACK)
-    m.surprise[c] = now
-    excess = minimum(step * step / (m.spread_step[c] + floor), SHAKE) - 1
+    # A sensor's noise shows both in its deviation and in the bends of its reading. The one also has
+    # the noise of the prediction, and the other the moves of the machine, so the smaller counts.
+    m.step[c] = step = minimum(abs(now - m.surprise[c]) / inverse, abs(m.bend[c]))
+    m.surprise[c], m.clarity[c] = now, minimum(2 * inverse / sqrt(m.precision[c]), 1)
+    excess = minimum(step * step / (m.spread_step[c] + m.floor[c] * (1 / 2)), SHAKE) - 1
     m.shake_quick[c] = flushed(m.shake_quick[c] + (excess - m.shake_quick[c]) * watched * rate)
     shake = m.shake[c] + (excess - m.shake[c]) * watched * (1 / (2 * SLOW * m.pace))
     m.shake[c] = shake = flushed(minimum(shake, maximum(m.shake_quick[c] * SLACK + 1, 0)))

@@ -145,10 +145,13 @@ FIELDS = (
     Field("spread_quick", CHANNEL, LEARNED, 1, MEAN),
     Field("spread_slow", CHANNEL, LEARNED, 1, MEAN),
     Field("spread_sudden", CHANNEL, LEARNED, 1, MEAN),
-    Field("spread_step", CHANNEL, LEARNED, 1, MEAN),
+    Field("spread_step", CHANNEL, LEARNED, 1),  # scaled, since it hardly depends on the judge
     Field("spread_beyond", CHANNEL, LEARNED, 0, MEAN),
     Field("spread_shake", CHANNEL, LEARNED, 0, MEAN),
     Field("restlessness", CHANNEL, LEARNED, 0, MEAN),  # of the move in what is expected, up to 1
+    Field("jump_rows", SCALAR, LEARNED),  # for which sudden change has been near its threshold
+    Field("jump_once", CHANNEL, LEARNED, 0, MAX),  # the largest square of such a change,
+    Field("jump_twice", CHANNEL, LEARNED, 0, MAX),  # and the next largest
     Field("lasting_counts", (BINS,), LEARNED, 0, MEAN, double=True),
     Field("sudden_counts", (BINS,), LEARNED, 0, MEAN, double=True),
     Field("fading", SCALAR, LEARNED, 1),  # what those counts are yet to be multiplied by
@@ -188,6 +191,7 @@ FIELDS = (
     Field("held", CHANNEL, RECORDING),  # 1 where this row's value is carried over
     Field("previous", CHANNEL, RECORDING),
     Field("repeats", CHANNEL, RECORDING),  # rows with that reading
+    Field("slope", CHANNEL, RECORDING),  # half the latest step of the reading, scaled
     Field("record", CHANNEL, RECORDING),  # the furthest that a counter has got, unless that is 0
     Field("filled", CHANNEL, RECORDING),  # the latest offset, real or filled in
     Field("surprise", CHANNEL, RECORDING),  # its deviation, in standard deviations
@@ -233,7 +237,7 @@ FIELDS = (
             *("sound", "leap", "scaled", "turned", "beyond", "watched", "trusted", "say"),
             *("centre", "noise", "offset", "evidence", "deviation", "sudden", "step", "lasting"),
             *("jolt", "check", "gap", "pull", "residual", "direction", "response"),
-            *("most_say", "move", "clarity"),
+            *("most_say", "move", "clarity", "bend"),
         )
     ),
 )

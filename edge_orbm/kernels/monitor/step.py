@@ -7,11 +7,12 @@ from edge_orbm.kernels.jit import Floats, entry_point, inline, routine
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, sqrt, total, where
 from edge_orbm.kernels.layer import copy_row, is_finite
 from edge_orbm.kernels.monitor.blame import assign_blame, conclude, expect, follow_shifts, silence
-from edge_orbm.kernels.monitor.calibration import calibrate
+from edge_orbm.kernels.monitor.calibration import calibrate, learn_jumps
 from edge_orbm.kernels.monitor.constants import HORIZON, LAG, QUANTILE, RIDGE, SAMPLING, SLOW
 from edge_orbm.kernels.monitor.counters import watch_counters
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
 from edge_orbm.kernels.monitor.readings import (
+    is_far_out,
     is_present,
     is_running,
     learn_repeats,
@@ -142,9 +143,12 @@ def _learn(m: View, rest: float) -> None:
         # However short the learning period was, a later row moves things no faster than drift.
         rows, weight = SAMPLING, SAMPLING * min(m.studied / (HORIZON * m.pace), 1)
         _follow_range(m, rows / (HORIZON * m.pace))
+        if m.alarm_rows and _has_straggler(m):
+            return
     else:
         m.studied += 1
         learn_repeats(m)
+        learn_jumps(m)
         # What keeps surprising the judge is new, and must not be taken for its usual error.
         m.surprises += rest > 1
         if m.surprises >= SLOW * m.pace:
@@ -163,6 +167,15 @@ def _is_mostly_trusted(m: View) -> bool:
     for c in channels(m):
         margin += m.trusted[c] - 2 * (m.watched[c] - m.trusted[c])
     return bool(total(margin) > 0)
+
+
+@inline
+def _has_straggler(m: View) -> bool:
+    """During an alarm, a channel that is far out but not blamed may well be part of the fault."""
+    stragglers = fill(0)
+    for c in channels(m):
+        stragglers += where(is_far_out(m, c), m.trusted[c] * m.judged[c], 0)
+    return bool(total(stragglers) > 0)
 
 
 @inline

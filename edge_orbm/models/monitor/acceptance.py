@@ -103,10 +103,10 @@ def take_as_normal(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> No
         step.renew_judge(m.array)
         return
     if (shifted := _shift_a_few(m, rows, chosen, undone)) is None:
-        add_regime(m, rows, undone)
+        add_regime(m, rows, undone)  # which has a noise level of its own
     else:
-        chosen = shifted
-    _allow_noise(m, rows, chosen)
+        _rely_less(m, rows, chosen := shifted)
+    _allow_range_and_jitter(m, rows, chosen)
     _allow_wander(m, rows, chosen)
 
 
@@ -167,29 +167,41 @@ def add_regime(m: Memory, rows: Floats, undone: Doubles) -> int:
     return at
 
 
-def _allow_noise(m: Memory, rows: Floats, chosen: Mask) -> None:
-    """Allow the chosen channels the rows' range, and as much noise from one row to the next."""
-    names = ("scaled", "watched", "deviation", "noise")
-    scaled, watched, deviation, noise = _settled(replay(m, rows, names, m.undone))
-    _extend_range(m, np.where(watched > 0, scaled, m.lowest), chosen)
-    steps = np.sum(np.diff(deviation, axis=0) ** 2, 0) / max(len(deviation) - 1, 1)
-    # The network must know of it too, or the other channels would go on relying on this one.
-    variance, usual = np.mean(deviation**2, 0), noise.mean(0)
+def _rely_less(m: Memory, rows: Floats, chosen: Mask) -> None:
+    """The network must know what a shift leaves over, or the others would alarm in its place."""
+    deviation, noise = _settled(replay(m, rows, ("deviation", "noise"), m.undone))
+    variance, usual, before = np.mean(deviation**2, 0), noise.mean(0), 1 / m.precision
     extra = 2 * variance * (chosen & (variance > 2 * m.spread * usual))
-    jitter = np.minimum(extra, steps)
+    jitter = np.minimum(extra, _mean_step(deviation))
     m.unexplained += extra * m.mass
     m.spread_beyond += jitter / CLIP
     for spread, squares in (
         (m.spread, extra),
         (m.spread_quick, jitter / (2 * QUICK)),
         (m.spread_slow, jitter / (2 * SLOW)),
-        (m.spread_sudden, steps / SLACK),  # jumps need only stay under the threshold
-        (m.spread_step, 2 * steps),
+        (m.spread_sudden, jitter / SLACK),  # jumps need only stay under the threshold
     ):
         wider = np.maximum(spread * usual, squares) / (usual + extra)
         spread[extra > 0] = wider[extra > 0]
-    m.spread_shake[chosen] = np.maximum(m.spread_shake, m.shake**2 / SLACK)[chosen]
     _renew_with_new_floors(m)
+    # What they used to explain of the others is now error, and of a kind that does not average out.
+    lost = np.maximum(1 / m.precision - before, 0) * ~chosen
+    for spread in (m.spread, m.spread_quick, m.spread_slow):
+        spread += np.maximum(1 - spread, 0) * lost / (usual + lost)
+
+
+def _allow_range_and_jitter(m: Memory, rows: Floats, chosen: Mask) -> None:
+    names = ("scaled", "watched", "step")
+    scaled, watched, steps = _settled(replay(m, rows, names, m.undone, chosen))
+    _extend_range(m, np.where(watched > 0, scaled, m.lowest), chosen)
+    jitter = np.mean(steps**2, 0)
+    m.spread_step = np.where(chosen & (jitter > 2 * m.spread_step), 2 * jitter, m.spread_step)
+    m.spread_shake[chosen] = np.maximum(m.spread_shake, m.shake**2 / 2)[chosen]
+    _renew_with_new_floors(m)
+
+
+def _mean_step(values: Doubles) -> Doubles:
+    return np.asarray(np.sum(np.diff(values, axis=0) ** 2, 0) / max(len(values) - 1, 1))
 
 
 def _allow_wander(m: Memory, rows: Floats, chosen: Mask) -> None:

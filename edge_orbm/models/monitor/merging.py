@@ -81,6 +81,8 @@ def _merge_channels(parts: list[_Part], m: Memory) -> None:
     m.origin = m.mean = mean = np.average([part["mean"] for part in parts], 0, seen)
     m.variance = np.average([p["variance"] + (p["mean"] - mean) ** 2 for p in parts], 0, seen)
     m.gain = np.min([np.where(p["seen"] + (m.seen == 0), p["gain"], np.inf) for p in parts], 0)
+    steps = [p["spread_step"] * (m.gain / p["gain"]) ** 2 * (p["seen"] > 0) for p in parts]
+    m.spread_step = np.max(steps, 0)
     # A value at which one of them rests is a long run to the others.
     rests_elsewhere = [np.where(p["rest"] == m.rest, 0, p["rest_repeats"]) for p in parts]
     m.most_repeats = np.max([m.most_repeats, *rests_elsewhere], 0)

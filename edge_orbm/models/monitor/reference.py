@@ -27,7 +27,7 @@ class Answer(NamedTuple):
 
 def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
     precision, calm_rows = m.precision_matrix(), c.FEW * m.pace
-    previous, repeats, filled, blamed = np.zeros((4, int(m.width)))
+    previous, repeats, slope, filled, blamed = np.zeros((5, int(m.width)))
     averages, streak = Averages(m), 0
     for row in rows:
         # 1. A sensor that repeats itself for far longer than it ever did is stuck.
@@ -35,7 +35,8 @@ def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
         same = present & (row == previous)
         waits = m.parks and (same == present).all()  # the whole machine stands still, as it may
         repeats = np.where(present, np.where(same & (repeats > 0), repeats + 1 - waits, 1), repeats)
-        previous = np.where(present, row, previous)
+        step = np.clip(np.where(present, row - previous, 0) * m.gain / 2, -c.LIMIT, c.LIMIT)
+        previous, slope, bend = np.where(present, row, previous), step, step - slope
         stuck = (repeats > m.stuck_after) & (previous != m.rest)
 
         # 2. Every sound channel is watched. Those not yet blamed are also trusted to predict.
@@ -60,7 +61,8 @@ def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
         deviation += np.clip(pull / m.precision, np.fmin(gap, 0), np.fmax(gap, 0))
 
         # 5. Lasting and sudden deviations each count by a channel's own square plus the mean one.
-        lasting, sudden, shake = averages.update(likely, deviation, noise, watched, blamed > 0)
+        shake = averages.shake_after(deviation, bend, noise, watched)
+        lasting, sudden = averages.update(likely, deviation, noise, watched, blamed > 0)
         score, count = np.zeros(len(row)), max(watched.sum(), 1)
         for squares, threshold in ((lasting, m.threshold), (sudden, m.sudden_threshold)):
             mean = (squares[blamed == 0].sum() + squares * (blamed > 0)) / count
@@ -78,17 +80,22 @@ def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
         suspect = (score >= c.CLEAR_BELOW) & (own > 1 / 2) & (blamed == 0)
         alarming = (score > 1) & (blamed == 0)
         clarity = watched * np.fmin(2 / np.sqrt(noise * m.precision), 1)
-        calmer = np.where(score < c.CLEAR_BELOW, np.fmax(blamed - clarity, 0), calm_rows)
+        is_calm = (score < c.CLEAR_BELOW) & (beyond <= 1 / 4)
+        calmer = np.where(is_calm, np.fmax(blamed - clarity, 0), calm_rows)
         blamed, streak = calmer * (blamed > 0), streak + 1 if alarming.any() else 0
         if streak >= max(c.RAISE, m.pace):
             energy = (averages.quick**2 + averages.sudden**2) * noise * m.precision
-            blamed[np.argmax(np.where(suspect, energy, -1))] = calm_rows
+            blamed[np.argmax(suspect * (energy + 1) * (1 + np.fmin(beyond, c.CLIP) * c.CLIP))] = (
+                calm_rows
+            )
             averages.quick[blamed == 0] = averages.slow[blamed == 0] = 0
 
         # 8. The row's score is the worst channel's, unless the sizes of several faults add up.
+        # It falls below 1 only as blame clears.
         score = np.fmax(score, 2 * stuck)
         sizes = np.sqrt(score)[(blamed > 0) | stuck]
-        yield Answer(max(score.max(), sizes.sum() ** 2), expected, blamed > 0, stuck)
+        worst = max(score.max(), sizes.sum() ** 2, blamed.max() / calm_rows)
+        yield Answer(worst, expected, blamed > 0, stuck)
 
 
 def blend_regimes(m: Memory, z: Doubles, watched: Mask, trusted: Mask) -> tuple[Doubles, Doubles]:
@@ -127,8 +134,8 @@ class Averages:
 
     def update(
         self, likely: Doubles, deviation: Doubles, noise: Doubles, watched: Mask, blamed: Mask
-    ) -> tuple[Doubles, Doubles, Doubles]:
-        """The lasting and the sudden square, in units of healthy ones, and the excess of noise."""
+    ) -> tuple[Doubles, Doubles]:
+        """The lasting and the sudden square, in units of healthy ones."""
         m, now, floor = self.m, deviation / np.sqrt(noise), self.m.floor / noise
         quick_rate, slow_rate = 1 / (c.QUICK * m.pace), 1 / (c.SLOW * m.pace)
         slack = c.SLACK * np.sqrt(m.spread + floor)
@@ -155,10 +162,16 @@ class Averages:
         self.anchor += (fed - self.anchor) * quick_rate * watched
         late = floor + (c.RIDGE + move**2 * c.MISMATCH) / noise
         sudden = self.sudden**2 / (m.spread_sudden + late)
+        self.last = now
+        return lasting * watched, np.fmin(sudden, c.LIMIT * c.CLIP)
 
-        step = (now - self.last) * np.fmin(np.sqrt(noise * m.precision), c.SLACK)
-        excess = np.fmin(step**2 / (m.spread_step + floor), c.SHAKE) - 1
-        self.shake_quick += (excess - self.shake_quick) * quick_rate * watched
-        self.shake += (excess - self.shake) * slow_rate / 2 * watched
-        self.shake, self.last = np.fmin(self.shake, np.fmax(self.shake_quick * c.SLACK + 1, 0)), now
-        return lasting * watched, np.fmin(sudden, c.LIMIT * c.CLIP), self.shake
+    def shake_after(
+        self, deviation: Doubles, bend: Doubles, noise: Doubles, watched: Mask
+    ) -> Doubles:
+        """The excess of noise that shows both in the deviation and in the reading itself."""
+        m, step = self.m, np.fmin((deviation - self.last * np.sqrt(noise)) ** 2, bend**2)
+        excess = np.fmin(step / (m.spread_step + m.floor / 2), c.SHAKE) - 1
+        self.shake_quick += (excess - self.shake_quick) * watched / (c.QUICK * m.pace)
+        self.shake += (excess - self.shake) * watched / (2 * c.SLOW * m.pace)
+        self.shake = np.fmin(self.shake, np.fmax(self.shake_quick * c.SLACK + 1, 0))
+        return self.shake

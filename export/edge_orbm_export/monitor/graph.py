@@ -121,6 +121,8 @@ class MonitorGraph(Graph):
         repeats = (old.repeats - waits).at_least(0) * same + 1
         new.repeats = present.where(repeats, old.repeats)
         new.previous = present.where(x, old.previous)
+        step = (new.previous - old.previous).as_written()
+        new.slope = (step * (m.gain / 2)).as_written().within(LIMIT)
         unrested = new.repeats - new.previous.equals(_finite(m.rest)) * _NEVER
         is_lively = self.usually_at_most(unrested, _finite(m.stuck_after))
         new.stuck, new.sound = 1 - is_lively, present * is_lively
@@ -287,8 +289,8 @@ class MonitorGraph(Graph):
         jolt = _square(new.sudden) / (least + moved * MISMATCH + m.spread_sudden)
         jolt = jolt.at_most(LIMIT * CLIP)
 
-        squared_step = _square(now - old.surprise) * new.noise.at_most(SLACK**2 / m.precision)
-        excess = (squared_step / ((floor + m.spread_step) / m.precision)).at_most(SHAKE) - 1
+        step = (_square(now - old.surprise) * new.noise).at_most(_square(new.slope - old.slope))
+        excess = (step / (m.spread_step + m.floor / 2)).at_most(SHAKE) - 1
         new.shake_quick = _average(old.shake_quick, excess, quick_rate, new.judgeable)
         shake = _average(old.shake, excess, slow_rate / 2, new.judgeable)
         new.shake = shake.at_most((new.shake_quick * SLACK + 1).at_least(0))
@@ -305,12 +307,16 @@ class MonitorGraph(Graph):
         m, old, new = self.m, self.old, self.new
         clarity = (2 / (new.noise * m.precision).sqrt()).at_most(1)
         calmer = (old.blamed - new.sound * clarity).at_least(0)
-        blamed = calmer.at_least((new.own_score >= CLEAR_BELOW) * (FEW * m.pace))
+        beyond = _square(new.beyond) / _finite(m.allowance)
+        is_amiss = (new.own_score >= CLEAR_BELOW) | (beyond > 1 / 4)
+        blamed = calmer.at_least(is_amiss * (FEW * m.pace))
         blamed, raises = blamed * (1 - new.is_free), new.streak >= max(RAISE, m.pace)
 
         energy = (_square(new.quick) + _square(new.sudden)) * new.noise * m.precision
         is_suspect = (new.free_score >= CLEAR_BELOW) & (new.own_part > 1 / 2)
-        likeliest = ((energy + 1) * is_suspect).argmax().reshape(1)
+        likeliest = (
+            ((energy + 1) * (beyond.at_most(CLIP) * CLIP + 1) * is_suspect).argmax().reshape(1)
+        )
         chosen = likeliest.cast(np.float32).equals(np.arange(m.width)) & raises
         raised = blamed.at_least(chosen * (FEW * m.pace))
         kept = ~raises | (raised > 0)
@@ -337,7 +343,8 @@ class MonitorGraph(Graph):
             outright = outright.at_least(new.crossed >= FEW * m.pace)
         own_score = _highest(new.own_score, outright * 2)
         is_culprit, new.alarm = new.alarms.at_most(1), new.alarms.max() > 0
-        new.score = _highest(own_score.max(), _square((own_score.sqrt() * is_culprit).sum()))
+        worst = _highest(own_score, new.blamed * (1 / (FEW * m.pace))).max()
+        new.score = _highest(worst, _square((own_score.sqrt() * is_culprit).sum()))
         culprits = (own_score + RIDGE) * is_culprit
         new.blame = culprits + new.own_part * ~new.alarm
 
