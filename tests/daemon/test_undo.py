@@ -254,3 +254,18 @@ def test_a_request_that_was_begun_is_not_reported_as_not_done(tmp_path):
 def test_a_timer_lasts_its_time_whatever_the_clock_does(start, ticks, over_at):
     timer = Timer.start(start, 100)
     assert next(now for now in ticks if timer.is_over(now)) == over_at
+
+
+@pytest.mark.parametrize("between", ["rollback", "gap", "lull"])
+def test_accept_holds_though_the_monitor_has_forgotten_the_open_alarm(site, between):
+    site.send(100, fault=60)
+    if between == "rollback":
+        site.do("accept")
+        site.do("rollback")
+    else:
+        site.at += 1000 * (between == "gap")
+        site.send(1, fault=60) if between == "gap" else site.send(20)
+    assert site.told() == ["behaviour"]
+    site.do("accept")
+    site.send(300, fault=60)
+    assert site.shown() == ("normal", [])

@@ -8,7 +8,7 @@ and go on calibrating.
 import numpy as np
 
 from edge_orbm.kernels.library import step
-from edge_orbm.kernels.monitor.constants import BINS_PER_DOUBLING, CLIP, FEW, RECORD, SLACK
+from edge_orbm.kernels.monitor.constants import BINS_PER_DOUBLING, CLIP, FEW, RECORD
 from edge_orbm.kernels.monitor.state import (
     ALARM,
     BEHAVIOUR_FLAG,

@@ -208,8 +208,13 @@ class Learner(MonitorScorer):
             self.monitor.accept()  # an alarm may be shelved
             self._approve()
             return
+        # A finding outlasts the monitor's own alarm, as after a gap. Its rows still show the fault.
+        flags = dict(zip(self.monitor.channels, self.monitor.flags, strict=True))
+        forgotten = [name for name in channels if not flags[name]]
         if channels:
             self.monitor.accept(channels)
+        if forgotten and len(rows):
+            self.monitor.dismiss(rows, forgotten)
         self._teach_baseline(rows, channels, worn)
 
     def dismiss(self, rows: Values, channels: list[str]) -> None:
