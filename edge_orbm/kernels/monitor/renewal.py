@@ -84,7 +84,8 @@ def _assign_role(m: View, i: int) -> None:
     m.used[i], m.judged[i] = known and not counts, known and m.role[i] != CONTEXT
     m.trend[i] = (1 if rises > falls else -1) * (known and counts)
     m.counters += known and counts
-    m.saws[i] = known and counts and m.turned_back[i] > (high - low) * MARGIN  # twice, or more
+    returns_twice = min(m.risen[i], m.fallen[i]) > (high - low) * MARGIN
+    m.saws[i] = known and counts and returns_twice
     m.saw_end[i] = high if rises > falls else low
     # Nothing but an angle goes from about 180 to about -180.
     at_seam = abs(max(-low, high) - HALF_TURN) < FEW and high - low < HALF_TURN

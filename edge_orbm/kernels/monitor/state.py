@@ -104,7 +104,8 @@ FIELDS = (
     Field("rises", CHANNEL, LEARNED, 0, SUM, double=True),
     Field("falls", CHANNEL, LEARNED, 0, SUM, double=True),
     Field("turns", CHANNEL, LEARNED, 0, SUM, double=True),  # changes of direction
-    Field("turned_back", CHANNEL, LEARNED, 0, MAX),  # the sum of those steps' sizes
+    Field("risen", CHANNEL, LEARNED, 0, MAX),  # the sums of the steps' sizes
+    Field("fallen", CHANNEL, LEARNED, 0, MAX),
     Field("seams", CHANNEL, LEARNED, 0, SUM),  # steps of a whole turn; -inf if it is no angle
     Field("wild_value", CHANNEL, LEARNED, nan),
     Field("wild_count", CHANNEL, LEARNED),

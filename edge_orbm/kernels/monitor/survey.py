@@ -3,9 +3,10 @@
 import numpy as np
 
 from edge_orbm.kernels.jit import inline, routine
+from edge_orbm.kernels.lanes import maximum
 from edge_orbm.kernels.monitor.constants import CODE, FEW, HORIZON, WILD
 from edge_orbm.kernels.monitor.state import ANGLE, HALF_TURN, TURN
-from edge_orbm.kernels.monitor.view import View
+from edge_orbm.kernels.monitor.view import View, channels
 
 
 @routine
@@ -23,6 +24,11 @@ def survey(m: View) -> None:
             _record(m, i, x)
         else:
             m.sound[i] = 0
+    if m.trusted_before:  # not from one recording to the next
+        for c in channels(m):
+            step = m.slope[c] * m.sound[c] * 2 / m.gain[c]
+            m.risen[c] += maximum(step, 0)
+            m.fallen[c] += maximum(-step, 0)
 
 
 @inline
@@ -75,9 +81,7 @@ def _record(m: View, i: int, x: float) -> None:
         m.resolution[i] = min(m.resolution[i], abs(step))
         m.rises[i] += step > 0
         m.falls[i] += step < 0
-        if step * m.last_step[i] < 0:
-            m.turns[i] += 1
-            m.turned_back[i] += abs(step) * (m.trusted_before > 0)  # not between recordings
+        m.turns[i] += step * m.last_step[i] < 0
         m.last_step[i] = step
     m.last[i], m.low[i], m.high[i] = x, min(m.low[i], x), max(m.high[i], x)
     m.seen[i] += 1
