@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_orbm.kernels.jit import inline, routine
-from edge_orbm.kernels.lanes import maximum
+from edge_orbm.kernels.lanes import fill, maximum, minimum, total, where
 from edge_orbm.kernels.monitor.constants import CODE, FEW, HORIZON, WILD
 from edge_orbm.kernels.monitor.state import ANGLE, HALF_TURN, TURN
 from edge_orbm.kernels.monitor.view import View, channels
@@ -12,23 +12,38 @@ from edge_orbm.kernels.monitor.view import View, channels
 @routine
 def survey(m: View) -> None:
     """Take in a row of the learning period. A reading that is not believed is no longer `sound`."""
-    for i in range(int(m.width)):
-        if not m.sound[i]:
-            continue
-        x = _unwrapped(m, i)
-        # A stream may open with a code. Nothing else has learned from a constant, so start again.
-        if not m.seen[i] or (m.low[i] == m.high[i] and _is_code(m.low[i], abs(x))):
-            m.origin[i] = m.mean[i] = m.low[i] = m.high[i] = m.last[i] = x
-            m.seen[i] = 0
-        if _is_believed(m, i, x):
-            _record(m, i, x)
-        else:
-            m.sound[i] = 0
-    if m.trusted_before:  # not from one recording to the next
-        for c in channels(m):
-            step = m.slope[c] * m.sound[c] * 2 / m.gain[c]
-            m.risen[c] += maximum(step, 0)
-            m.fallen[c] += maximum(-step, 0)
+    if _find_doubts(m):
+        for i in range(int(m.width)):
+            if m.doubt[i]:
+                _examine(m, i)
+    _record(m)
+
+
+@inline
+def _find_doubts(m: View) -> bool:
+    """Most readings are plainly to be believed as they are, which is quick to see."""
+    doubts = fill(0)
+    for c in channels(m):
+        x, sound = where(m.sound[c] > 0, m.reading[c], m.last[c]), m.sound[c]
+        m.seams[c] = where((sound > 0) & ((x < -HALF_TURN) | (x > TURN)), -np.inf, m.seams[c])
+        crosses = (abs(x - m.last[c]) > HALF_TURN) & (m.seams[c] >= 0)
+        may_turn = crosses | (m.seams[c] > 0) | (m.role[c] == ANGLE)
+        is_near = maximum(x - m.high[c], m.low[c] - x) < m.high[c] - m.low[c]
+        m.believed[c], m.doubt[c] = x, where(is_near & ~may_turn, 0, sound)
+        m.wild_count[c] = maximum(m.wild_count[c] - (sound - m.doubt[c]) * (FEW / HORIZON), 0)
+        doubts += m.doubt[c]
+    return bool(total(doubts) > 0)
+
+
+@inline
+def _examine(m: View, i: int) -> None:
+    x = _unwrapped(m, i)
+    # A stream may open with a code. Nothing else has learned from a constant, so start again.
+    if not m.seen[i] or (m.low[i] == m.high[i] and _is_code(m.low[i], abs(x))):
+        m.origin[i] = m.mean[i] = m.low[i] = m.high[i] = m.last[i] = x
+        m.seen[i] = 0
+    m.sound[i] = _is_believed(m, i, x)
+    m.believed[i] = x if m.sound[i] else m.last[i]
 
 
 @inline
@@ -40,9 +55,7 @@ def is_angle(m: View, i: int) -> bool:
 def _unwrapped(m: View, i: int) -> float:
     """An angle gives itself away by a step of nearly a whole turn. Zero may be a dead sensor."""
     x, last = np.float64(m.reading[i]), m.last[i]
-    if not -HALF_TURN <= x <= TURN:
-        m.seams[i] = -np.inf
-    elif TURN - FEW < abs(x - last) <= TURN and x and last:
+    if TURN - FEW < abs(x - last) <= TURN and x and last:
         m.seams[i] += 1
     if is_angle(m, i) and m.seen[i]:
         x -= np.rint((x - (m.low[i] + m.high[i]) / 2) / TURN) * TURN
@@ -75,16 +88,23 @@ def _is_believed(m: View, i: int, x: float) -> bool:
 
 
 @inline
-def _record(m: View, i: int, x: float) -> None:
-    step = x - m.last[i]
-    if step:
-        m.resolution[i] = min(m.resolution[i], abs(step))
-        m.rises[i] += step > 0
-        m.falls[i] += step < 0
-        m.turns[i] += step * m.last_step[i] < 0
-        m.last_step[i] = step
-    m.last[i], m.low[i], m.high[i] = x, min(m.low[i], x), max(m.high[i], x)
-    m.seen[i] += 1
-    gap, rate = x - m.mean[i], 1 / m.seen[i]
-    m.mean[i] += gap * rate
-    m.variance[i] = (1 - rate) * (m.variance[i] + gap * gap * rate)
+def _record(m: View) -> None:
+    for c in channels(m):
+        x = m.believed[c]
+        m.step[c] = step = x - m.last[c]
+        m.resolution[c] = where(step == 0, m.resolution[c], minimum(m.resolution[c], abs(step)))
+        m.reverses[c] = where(step * m.last_step[c] < 0, 1, 0)
+        m.last_step[c], m.last[c] = where(step == 0, m.last_step[c], step), x
+        m.low[c] = where(m.sound[c] > 0, minimum(m.low[c], x), m.low[c])
+        m.high[c] = where(m.sound[c] > 0, maximum(m.high[c], x), m.high[c])
+        if m.trusted_before:  # not from one recording to the next
+            m.risen[c] += maximum(step, 0)
+            m.fallen[c] += maximum(-step, 0)
+    for i in range(np.uint64(m.width)):  # float32 would round these away
+        m.rises[i] += m.step[i] > 0
+        m.falls[i] += m.step[i] < 0
+        m.turns[i] += m.reverses[i]
+        m.seen[i] += m.sound[i]
+        gap, rate = m.believed[i] - m.mean[i], m.sound[i] / max(m.seen[i], 1)
+        m.mean[i] += gap * rate
+        m.variance[i] = (1 - rate) * (m.variance[i] + gap * gap * rate)
