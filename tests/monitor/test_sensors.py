@@ -251,6 +251,14 @@ def test_an_angle_that_goes_all_the_way_round_is_left_out(plant):
     assert_only_fault(monitor.update_many(with_fault(plant, rows)))
 
 
+@pytest.mark.parametrize(("reading", "flag"), [(123, Flag.STUCK), (np.nan, Flag.SILENT)])
+@on_plants()
+def test_but_it_can_be_stuck_or_silent(plant, reading, flag):
+    vane = np.cumsum(plant.rng.normal(0, 2, 6000) + 0.3) % 360
+    monitor, rows = beside(plant, vane, np.full(100, reading))
+    assert monitor.update_many(rows, explain=True).flags[-1, -1] == flag
+
+
 @pytest.mark.parametrize("role", ["context", "left-out"])
 @on_plants()
 def test_a_channel_that_is_not_judged_can_neither_alarm_nor_mislead(plant, role):

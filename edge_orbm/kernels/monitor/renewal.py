@@ -27,7 +27,7 @@ from edge_orbm.kernels.monitor.constants import (
 )
 from edge_orbm.kernels.monitor.couplings import renew_couplings
 from edge_orbm.kernels.monitor.network import gradient
-from edge_orbm.kernels.monitor.state import CONTEXT, HALF_TURN, LEFT_OUT
+from edge_orbm.kernels.monitor.state import ANGLE, CONTEXT, HALF_TURN, JUDGED, LEFT_OUT
 from edge_orbm.kernels.monitor.survey import is_angle
 from edge_orbm.kernels.monitor.view import View, channels
 
@@ -93,10 +93,11 @@ def _assign_role(m: View, i: int) -> None:
 
     # Only a channel that is seen to jitter shows how long it can stay put.
     limit = m.most_repeats[i] * WILD + SLOW
-    lively = m.used[i] and m.judged[i] and m.turns[i] > SLOW * WILD
+    may_die = m.judged[i] or (circles and m.role[i] in (JUDGED, ANGLE))
+    lively = may_die and not counts and m.turns[i] > SLOW * WILD
     m.stuck_after[i] = limit if lively else np.inf
     patience = SLOW * m.pace + min(2 * m.longest_absence[i], HORIZON * m.pace)
-    m.silent_after[i] = patience if m.judged[i] or m.gate[i] else np.inf
+    m.silent_after[i] = patience if may_die or m.gate[i] else np.inf
 
 
 @inline
