@@ -115,7 +115,11 @@ class Watch(Generic[S]):
         self._news += self.tracker.reopen(ended, View(self.scorer, self.columns))
 
     def _look(self, values: Values | None) -> None:
-        self._news += self.tracker.look(View(self.scorer, self.columns, values))
+        for event, finding in self.tracker.look(View(self.scorer, self.columns, values)):
+            self._news.append((event, finding))
+            if finding.is_alarm and event.event == "cleared":
+                names = {each.name for each in finding.channels} & self.columns.keys()
+                self.wear.disregard([self.columns[name] for name in names], finding.raised)
         if self.scorer.state == "off":
             self.end_spell()
         self.looks += 1

@@ -11,6 +11,7 @@ from edge_orbm.faults import Catalogue
 from edge_orbm.ingest.rows import Rows
 from edge_orbm.models.monitor import MIN_ROWS, Monitor
 from edge_orbm.verdict import Evidence, State
+from edge_orbm.watch.scorer import without_codes
 from edge_orbm.watch.strips import Values
 
 
@@ -31,8 +32,8 @@ class MonitorReference:
     def replay(self, values: Values) -> tuple[Values, Values]:
         self.monitor.restart()
         verdicts = self.monitor.update_many(values, explain=True)
-        assert verdicts.expected is not None
-        return verdicts.score, verdicts.expected
+        assert verdicts.expected is not None and verdicts.status is not None
+        return verdicts.score, without_codes(verdicts.expected, values, verdicts.status)
 
 
 class MonitorScorer:

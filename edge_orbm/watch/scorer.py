@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge_orbm.faults import Catalogue
 from edge_orbm.ingest.rows import Rows
-from edge_orbm.verdict import Evidence, State
+from edge_orbm.verdict import STATUSES, Evidence, State
 from edge_orbm.watch.strips import Values
 
 
@@ -21,6 +21,12 @@ class Reference(Protocol):
 
     def replay(self, values: Values) -> tuple[Values, Values]:
         """Each row's score and expected values, from a neutral state."""
+
+
+def without_codes(expected: Values, values: Values, status: NDArray[np.integer]) -> Values:
+    """Nothing is expected of a number that the model knows to mean "no reading"."""
+    is_code = np.isfinite(values) & (status == STATUSES.index("missing"))
+    return np.where(is_code, np.float32("nan"), expected)
 
 
 class Scorer(Protocol):

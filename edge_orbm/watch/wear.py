@@ -19,6 +19,7 @@ from edge_orbm.verdict import Evidence
 from edge_orbm.watch.deviation import Deviations, measure
 from edge_orbm.watch.findings import Finding
 from edge_orbm.watch.scorer import Reference
+from edge_orbm.watch.spill import Spilled
 from edge_orbm.watch.strips import Strip, Thinned, Values
 
 SAMPLE_ROWS = 256  # or fewer of a wide asset, which `Thinned` sees to
@@ -81,6 +82,14 @@ class Wear(msgspec.Struct):
         if columns is not None and spells.time:
             (deviations := spells.values)[:, columns] = np.nan
             self.spells.add(spells.time, deviations)
+
+    def disregard(self, columns: Sequence[int], since: float) -> None:
+        """These channels had a fault from that time on, which has now been mended."""
+        for strip in (self.sample, self.spells):
+            if strip.time:
+                values = strip.values.copy()
+                values[np.flatnonzero(np.array(strip.time) >= since)[:, None], columns] = np.nan
+                strip.cells = Spilled(values.tobytes())
 
     def lately(self) -> Values:
         return np.nan_to_num(self.spells.latest(LASTING_SPELLS).values)

@@ -269,3 +269,13 @@ def test_accept_holds_though_the_monitor_has_forgotten_the_open_alarm(site, betw
     site.do("accept")
     site.send(300, fault=60)
     assert site.shown() == ("normal", [])
+
+
+def test_accept_holds_when_it_is_given_long_after_the_machine_stopped(site):
+    site.configure(running="sensor_00 > -1000")
+    site.send(100, fault=60)
+    site.send(300, speed=-5000)
+    assert site.told() == ["behaviour"]
+    site.do("accept")
+    site.send(300, fault=60)
+    assert site.shown() == ("normal", [])

@@ -69,6 +69,29 @@ class Hangar:
         self.engine.apply(Action(0, verb, "a"))
 
 
+@pytest.mark.parametrize("reading", [0, 55.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_was_accepted_as_dead_is_not_worn(seed, reading):
+    monitor, flights = simulated(seed)
+    dead = [np.where(np.array(SIMULATED) == "oil_pressure", reading, each) for each in flights]
+    hangar = Hangar(monitor).fly(dead[0][:1500])
+    assert hangar.blamed("behaviour", "stuck")
+    hangar.act("accept")
+    for flight in dead[1:5]:
+        hangar.fly(flight)
+    assert not hangar.raised("wear")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nor_is_one_that_was_mended_late_in_a_spell(seed):
+    monitor, flights = simulated(seed)
+    flight = flights[0].copy()
+    flight[len(flight) // 8 : -len(flight) // 8, SIMULATED.index("oil_pressure")] -= 15
+    hangar = Hangar(monitor).fly(flight).fly(flights[1])
+    assert hangar.blamed("behaviour")
+    assert not hangar.raised("wear")
+
+
 @pytest.mark.parametrize(("channel", "step"), [("oil_pressure", -0.5), ("egt_2", 4)])
 @pytest.mark.parametrize("seed", range(3))
 def test_wear_is_named_with_its_size_and_start_and_a_repair_raises_nothing(seed, channel, step):

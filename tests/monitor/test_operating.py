@@ -75,6 +75,22 @@ def test_nothing_is_learned_or_raised_while_off(plant):
     assert_only_fault(monitor.update_many(with_fault(plant, plant.rows(2000))))
 
 
+@on_plants(widths=[8])
+def test_warming_up_after_a_start_is_no_alarm_and_a_fault_from_the_start_is(plant):
+    rng, lags = plant.rng, np.array([0.3, 0.3, 0.3, 0.3, 10, 15, 20, 0.3])
+
+    def day():
+        speed = np.r_[np.zeros(600), np.repeat(rng.choice([0.6, 0.8, 1], 12), 70)]
+        rows, level = 100 * speed[:, None] ** [1, 1, 3, 2, 1, 3, 3, 1], np.zeros(8)
+        for at, wanted in enumerate(rows):
+            rows[at] = level = level + (wanted - level) * -np.expm1(-1 / lags)
+        return rows + rng.normal(0, 0.5, rows.shape)
+
+    monitor = taught(np.vstack([day() for _ in range(10)]), running="sensor0 > 20")
+    assert not monitor.update_many(np.vstack([day() for _ in range(10)])).alarm.any()
+    assert monitor.update_many(day() + np.eye(8)[1] * 20).alarm[630:].all()
+
+
 def test_a_dead_channel_of_the_running_condition_is_silent():
     monitor = Monitor(["rpm", "egt"], running="rpm > 500")
     monitor.update_many([[0, 20]] + [[np.nan, np.nan]] * 60)

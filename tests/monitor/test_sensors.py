@@ -43,6 +43,18 @@ def test_a_held_value_is_no_sign_of_a_stuck_sensor(plant):
     assert not monitor.score_many(rows, held, explain=True).status.any()
 
 
+@on_plants(widths=[8])
+def test_nor_is_it_blamed_for_missing_a_move(plant):
+    """It is sent every tenth row, and the load steps between two of those."""
+    load = np.repeat(plant.rng.choice([40, 70, 100], 40), 997)[:, None]
+    rows = load * plant.rng.uniform(1, 2, 8) + plant.rng.normal(size=(len(load), 8))
+    at, held = np.arange(len(rows)), np.zeros(rows.shape, bool)
+    rows[35_500:36_100, 1] += 20
+    rows[:, 1], held[:, 1] = rows[at // 10 * 10, 1], at % 10 > 0
+    monitor = Monitor(plant.channels, learn_for=25_000)
+    assert_only_fault(monitor.update_many(rows, held), start=35_500, stop=36_100, within=30)
+
+
 @pytest.mark.parametrize("missing", [np.nan, np.inf])
 @on_plants(widths=[12, 30])
 def test_a_silent_sensor_is_flagged_and_the_rest_are_scored(plant, missing):
@@ -130,6 +142,22 @@ def test_a_counter_that_drops_out_and_returns_has_not_leapt(plant, at):
     hours[6000 + at :][:5] = 0
     monitor, rows = beside(plant, hours[:6000], hours[6000:])
     assert not monitor.update_many(rows).alarm.any()
+
+
+@pytest.mark.parametrize("away", [np.nan, 1201.7])
+@on_plants()
+def test_nor_has_one_that_was_silent_or_frozen_for_long(plant, away):
+    hours = 1200 + np.arange(24_000) / 3600
+    hours[6120:23_000] = away
+    monitor, rows = beside(plant, hours[:6000], hours[6000:])
+    assert not monitor.update_many(rows, explain=True).flags[-500:, -1].any()
+
+
+@on_plants()
+def test_a_counter_that_was_reset_now_and_then_may_count_on(plant):
+    uptime = np.concatenate([np.arange(count) for count in (1000, 2500, 1500, 12_000)])
+    monitor, rows = beside(plant, uptime[:6000], uptime[6000:])
+    assert not monitor.update_many(rows, explain=True).flags[:, -1].any()
 
 
 @on_plants()
@@ -241,6 +269,13 @@ def test_an_angle_just_past_180_may_come_as_a_negative_one(plant):
     learned, later = (181.4 + plant.rng.normal(0, 1.2, count) for count in (6000, 3000))
     monitor, rows = beside(plant, learned, (later + 180) % 360 - 180)
     assert_only_fault(monitor.update_many(with_fault(plant, rows)))
+
+
+@on_plants()
+def test_an_angle_that_rests_on_its_seam_is_not_noisy(plant):
+    swing = 30 * np.sin(np.arange(9000) / 100) * (np.arange(9000) < 6283)
+    rows = np.c_[plant.rows(9000), (swing + plant.rng.normal(0, 0.3, 9000)) % 360]
+    assert not taught(rows[:6000]).update_many(rows[6000:], explain=True).flags[:, -1].any()
 
 
 @on_plants()

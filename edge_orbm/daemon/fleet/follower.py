@@ -21,6 +21,7 @@ from edge_orbm.ingest.rows import Rows
 from edge_orbm.runtime import Runtime
 from edge_orbm.snapshot import Arrays
 from edge_orbm.verdict import STATUSES, Evidence, State
+from edge_orbm.watch.scorer import without_codes
 from edge_orbm.watch.strips import Values
 
 SETTLING_STEPS = 2  # in which a graph works out missing channels; a third could blame one
@@ -60,7 +61,7 @@ class Baseline:
         for _ in range(SETTLING_STEPS):
             outputs = self._runtime.run(x=np.asarray(values, np.float32), state=state)
             state = outputs["next_state"]
-        return outputs["score"], outputs["expected"]
+        return outputs["score"], without_codes(outputs["expected"], values, outputs["status"])
 
 
 @lru_cache(maxsize=1)

@@ -105,7 +105,8 @@ def expect(m: View) -> None:
         likely = m.origin[c] + m.turned[c] + predicted(m, c) / m.gain[c]
         unused = where(is_finite(m.reading[c]), m.previous[c], m.origin[c])
         unused = where(m.beyond[c] * m.beyond[c] > m.allowance[c], m.record[c], unused)
-        m.expected[c] = where(m.used[c] > 0, likely, unused)
+        is_predicted = (m.used[c] > 0) & ~(m.reading[c] == m.excused[c])
+        m.expected[c] = where(is_predicted, likely, unused)
 
 
 @inline

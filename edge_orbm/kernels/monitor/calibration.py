@@ -97,6 +97,13 @@ def learn_jumps(m: View) -> None:
 
 
 @inline
+def learn_warm_up(m: View) -> None:
+    if m.gated and m.learned - m.started_at < FEW * m.pace and m.studied > HORIZON / LAG:
+        for c in channels(m):
+            m.warm_up[c] = maximum(m.warm_up[c], abs(m.deviation[c]) / m.gain[c])
+
+
+@inline
 def _follow(spread: Floats, c: Any, value: Any, rate: Any, known: Any, least: Any) -> None:
     """Squares are clipped by the spread that the judge knows, or novelty would feed on itself."""
     seen = minimum(value * value, known * CLIP)
@@ -129,6 +136,7 @@ def set_limits(m: View) -> None:
         m.shake_limit[c] = sqrt(m.spread_shake[c] * (CLIP / SLACK * doubt * doubt) + 1 / 2)
         # Where every row is a move, the spreads have already measured what moves cost.
         m.lateness[c] = maximum(1 - m.restlessness[c] * 2, 0) * (MISMATCH / SLOW)
+        m.start_move[c] = minimum(m.warm_up[c] * m.gain[c], CLIP) * (2 * FEW)
     chance = CHANCE * (1 + 1 / max(total(judged), 1))
     m.threshold = (max(peak, m.studied_peak) * MARGIN + chance) * doubt
     m.sudden_threshold = (max(sudden_peak, m.studied_sudden_peak) * SUDDEN_MARGIN + chance) * doubt

@@ -21,4 +21,7 @@ def watch_counters(m: View) -> None:
         leap = maximum(gained, -gained * m.saws[c]) - span
         m.leap[c] = leap = where(counts & (leap > 0), minimum(leap, LIMIT), 0)
         advances = (gained > 0) & (leap * leap <= m.allowance[c])
-        m.record[c] = where(counts, where(advances, x, record), m.record[c])
+        record = where(counts, where(advances, x, record), m.record[c])
+        # While it is silent or frozen for that long, it may gain anything.
+        is_lost = ((m.absence[c] + m.repeats[c]) * 2 > m.studied) & (leap == 0)
+        m.record[c] = where(is_lost, 0, record)

@@ -6,7 +6,7 @@ from edge_orbm.kernels.jit import inline
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, rint, where
 from edge_orbm.kernels.layer import flushed, is_finite
 from edge_orbm.kernels.monitor.constants import FEW, LIMIT, SLOW
-from edge_orbm.kernels.monitor.state import FINE, MISSING, STUCK, TURN
+from edge_orbm.kernels.monitor.state import FINE, HALF_TURN, MISSING, STUCK, TURN
 from edge_orbm.kernels.monitor.view import View, channels
 
 
@@ -61,9 +61,11 @@ def take_readings(m: View, learning: bool) -> bool:
 
         longer = m.repeats[c] + (1 - m.held[c]) * tick
         repeats = where(present, where(started & (x == m.previous[c]), longer, 1), m.repeats[c])
-        m.repeats[c], m.held[c] = repeats, fill(0)
+        m.repeats[c] = repeats
         latest = where(present, x, m.previous[c])
-        slope = flushed(within((latest - m.previous[c]) * (m.gain[c] * (1 / 2)), LIMIT))
+        step = latest - m.previous[c]
+        step = where((m.wraps[c] > 0) & (abs(step) > HALF_TURN), 0, step)
+        slope = flushed(within(step * (m.gain[c] * (1 / 2)), LIMIT))
         m.bend[c], m.slope[c], m.previous[c] = slope - m.slope[c], slope, latest
         stuck = (repeats * m.ready > m.stuck_after[c]) & ~(m.previous[c] == m.rest[c])
         m.stuck[c] = where(stuck, 1, 0)

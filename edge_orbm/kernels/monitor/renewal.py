@@ -17,7 +17,6 @@ from edge_orbm.kernels.monitor.constants import (
     HORIZON,
     LAG,
     LIMIT,
-    MARGIN,
     REVERSALS,
     RIDGE,
     SLACK,
@@ -84,8 +83,9 @@ def _assign_role(m: View, i: int) -> None:
     m.used[i], m.judged[i] = known and not counts, known and m.role[i] != CONTEXT
     m.trend[i] = (1 if rises > falls else -1) * (known and counts)
     m.counters += known and counts
-    returns_twice = min(m.risen[i], m.fallen[i]) > (high - low) * MARGIN
-    m.saws[i] = known and counts and returns_twice
+    # A saw has gone back at least twice, and by nearly its whole range each time.
+    teeth = min(m.risen[i], m.fallen[i]) / (np.float64(high) - low)
+    m.saws[i] = known and counts and teeth > max(min(rises, falls), 2) * (1 - 1 / FEW)
     m.saw_end[i] = high if rises > falls else low
     # Nothing but an angle goes from about 180 to about -180.
     at_seam = abs(max(-low, high) - HALF_TURN) < FEW and high - low < HALF_TURN

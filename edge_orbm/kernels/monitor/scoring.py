@@ -38,12 +38,16 @@ def score_channels(m: View) -> None:
         count += m.watched[c] * m.judged[c]
     # When a channel comes or goes, what is expected of the others jumps. That is nothing sudden.
     shifted = abs(fill(total(trusted) - m.trusted_before)) > 0
+    # A start is a move from a rest that was not seen, and so some channels are late at first.
+    starts = m.gated * (m.trusted_before == 0)
+    if starts:
+        m.started_at = m.learned
     m.trusted_before = total(trusted)
     share = np.float32(1) / max(total(count), np.float32(1))
 
     lasting = sudden = worst_lasting = worst_sudden = fill(0)
     for c in channels(m):
-        _weigh(m, c, shifted)
+        _weigh(m, c, shifted, starts)
         own_lasting = where(m.blamed[c] > 0, 0, m.lasting[c])
         own_sudden = where(m.blamed[c] > 0, 0, m.jolt[c])
         lasting, worst_lasting = lasting + own_lasting, maximum(worst_lasting, own_lasting)
@@ -63,7 +67,7 @@ def score_channels(m: View) -> None:
 
 
 @inline
-def _weigh(m: View, c: Any, shifted: Any) -> None:
+def _weigh(m: View, c: Any, shifted: Any, starts: float) -> None:
     watched, weight = m.watched[c], m.watched[c] * m.judged[c]
     m.noise[c] += 1 / m.precision[c]
     inverse = 1 / sqrt(m.noise[c])
@@ -74,7 +78,7 @@ def _weigh(m: View, c: Any, shifted: Any) -> None:
     rate = np.float32(1 / (QUICK * m.pace))
     # When the machine moves, some channels follow sooner than others.
     likely = predicted(m, c)
-    m.move[c] = move = where(shifted, 0, flushed(likely - m.outlook[c]))
+    m.move[c] = move = where(shifted, m.start_move[c] * starts, flushed(likely - m.outlook[c]))
     m.outlook[c] = likely - move * (1 - 1 / (SLOW * m.pace))
     moved, least = move * move * inverse * inverse, floor + RIDGE * inverse * inverse
 
@@ -83,7 +87,9 @@ def _weigh(m: View, c: Any, shifted: Any) -> None:
     m.quick[c] = quick = flushed(quick + (fed - quick) * rate)
     slow += (fed - slow) * (1 / (SLOW * m.pace))
     m.slow[c] = slow = flushed(within(slow, abs(quick) + sqrt(m.spread_quick[c]) * SLACK))
-    late = least + where(m.blamed[c] > 0, 0, moved * m.lateness[c])  # a move clears no alarm
+    lateness = m.lateness[c] + m.held[c] * MISMATCH  # a held value has yet to hear of the move
+    m.held[c] = fill(0)
+    late = least + where(m.blamed[c] > 0, 0, moved * lateness)  # a move clears no alarm
     lasting = quick * quick / (m.spread_quick[c] + late) + slow * slow / (m.spread_slow[c] + late)
     m.lasting[c] = lasting * weight
 

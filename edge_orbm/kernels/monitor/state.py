@@ -153,6 +153,8 @@ FIELDS = (
     Field("jump_rows", SCALAR, LEARNED),  # for which sudden change has been near its threshold
     Field("jump_once", CHANNEL, LEARNED, 0, MAX),  # the largest square of such a change,
     Field("jump_twice", CHANNEL, LEARNED, 0, MAX),  # and the next largest
+    Field("started_at", SCALAR, LEARNED),  # the rows learned when the machine last started
+    Field("warm_up", CHANNEL, LEARNED, 0, MAX),  # the most it deviated then, in its own units
     Field("lasting_counts", (BINS,), LEARNED, 0, MEAN, double=True),
     Field("sudden_counts", (BINS,), LEARNED, 0, MEAN, double=True),
     Field("fading", SCALAR, LEARNED, 1),  # what those counts are yet to be multiplied by
@@ -176,6 +178,7 @@ FIELDS = (
     Field("allowance", CHANNEL, JUDGE, inf),  # the square by which it may go beyond those
     Field("shake_limit", CHANNEL, JUDGE, inf),
     Field("lateness", CHANNEL, JUDGE),  # the share of a squared move that is no lasting deviation
+    Field("start_move", CHANNEL, JUDGE),  # the move that a start counts as
     Field("stuck_after", CHANNEL, JUDGE, inf),
     Field("silent_after", CHANNEL, JUDGE, inf),
     Field("known_regimes", SCALAR, JUDGE),

@@ -7,7 +7,7 @@ from edge_orbm.kernels.jit import Floats, entry_point, inline, routine
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, sqrt, total, where
 from edge_orbm.kernels.layer import copy_row, is_finite
 from edge_orbm.kernels.monitor.blame import assign_blame, conclude, expect, follow_shifts, silence
-from edge_orbm.kernels.monitor.calibration import calibrate, learn_jumps
+from edge_orbm.kernels.monitor.calibration import calibrate, learn_jumps, learn_warm_up
 from edge_orbm.kernels.monitor.constants import HORIZON, LAG, QUANTILE, RIDGE, SAMPLING, SLOW
 from edge_orbm.kernels.monitor.counters import watch_counters
 from edge_orbm.kernels.monitor.network import learn_network, weigh_evidence
@@ -149,6 +149,7 @@ def _learn(m: View, rest: float) -> None:
         m.studied += 1
         learn_repeats(m)
         learn_jumps(m)
+        learn_warm_up(m)
         # What keeps surprising the judge is new, and must not be taken for its usual error.
         m.surprises += rest > 1
         if m.surprises >= SLOW * m.pace:

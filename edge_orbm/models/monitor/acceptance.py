@@ -239,7 +239,7 @@ def withdraw_blame(m: Memory, chosen: Mask) -> None:
         average[m.blamed == 0] = 0
     flags = m.flags.astype(int)
     flags[chosen] &= ~(BEHAVIOUR_FLAG | STUCK_FLAG)
-    m.flags, m.streak, m.trusted_before, m.changes = flags, 0, 0, m.changes + 1
+    m.flags, m.streak, m.trusted_before, m.changes = flags, 0, -1, m.changes + 1
     if m.state == ALARM and not (flags & ~SILENT_FLAG).any():
         m.state, m.score, m.alarm_rows = NORMAL, 0, 0
 

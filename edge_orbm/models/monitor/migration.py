@@ -97,7 +97,7 @@ def _take_network(numbers: dict[str, float], old: Arrays, m: Memory) -> None:
 def _take_calibration(numbers: dict[str, float], old: Arrays, m: Memory) -> None:
     m.liveliness, m.restlessness = numbers["liveliness"], min(numbers["jitter"] / 2, 1)
     m.spread_sudden = np.maximum(m.spread - m.spread_quick, old["spread_band"])
-    m.spread_step, m.spread_beyond = 4 * m.spread_sudden / m.precision, 1 / RECORD
+    m.spread_step, m.spread_beyond = 2 * m.spread_sudden / m.precision, 1 / RECORD
     m.spread_shake = 1 / 2  # it never measured how much a channel's noise varies
     for counts, peak in ((m.lasting_counts, 1), (m.sudden_counts, CLIP / FEW)):
         at = np.log2(numbers["threshold"] * peak) * BINS_PER_DOUBLING

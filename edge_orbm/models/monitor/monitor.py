@@ -16,7 +16,15 @@ from edge_orbm.errors import InputError
 from edge_orbm.faults import Catalogue
 from edge_orbm.kernels.library import step
 from edge_orbm.kernels.monitor.constants import RIDGE
-from edge_orbm.kernels.monitor.state import ALARM, CONTACT, LEARNING, MISSING, NORMAL, RECORDING
+from edge_orbm.kernels.monitor.state import (
+    ALARM,
+    CONTACT,
+    LEARNING,
+    MISSING,
+    NORMAL,
+    OFF,
+    RECORDING,
+)
 from edge_orbm.models import checks
 from edge_orbm.models.base import Model
 from edge_orbm.models.monitor import acceptance, dismissal, migration
@@ -234,7 +242,9 @@ class Monitor(Settings, Model):
             raise InputError("the monitor is still learning, so it has nothing to dismiss")
         if not len(rows := self._checked(rows, None)[0]):
             raise InputError("there are no rows to dismiss")
-        dismissal.dismiss(self.memory, rows, self._mask(channels))
+        wanted = self._mask(channels)
+        if len(rows := rows[self.score_many(rows).state != OFF]):  # those were never judged
+            dismissal.dismiss(self.memory, rows, wanted)
 
     def shift(self, offsets: Mapping[str, float]) -> None:
         """Expect these channels to read so much more from now on, as on a sister machine."""

@@ -122,6 +122,8 @@ class MonitorGraph(Graph):
         new.repeats = present.where(repeats, old.repeats)
         new.previous = present.where(x, old.previous)
         step = (new.previous - old.previous).as_written()
+        if m.wraps.any():
+            step = ((abs(step) > state.HALF_TURN) & (m.wraps > 0)).where(0, step)
         new.slope = (step * (m.gain / 2)).as_written().within(LIMIT)
         unrested = new.repeats - new.previous.equals(_finite(m.rest)) * _NEVER
         is_lively = self.usually_at_most(unrested, _finite(m.stuck_after))
@@ -151,7 +153,8 @@ class MonitorGraph(Graph):
             leap.at_most(LIMIT), 0
         )
         advances = (gained > 0) & (_square(new.leap) <= _finite(m.allowance))
-        new.record = counts.where(advances.where(x, record), old)
+        is_lost = (new.absence + new.repeats > m.studied / 2) & (new.leap <= 0)
+        new.record = counts.where(advances.where(x, record), old) * ~is_lost
 
     def _scale(self) -> None:
         m, old, new = self.m, self.old, self.new
@@ -165,20 +168,24 @@ class MonitorGraph(Graph):
             new.turned.append((old.undone @ m.shift_back).as_written())
         for part in new.turned:
             x = (x - part).as_written()
-        new.judgeable = new.sound
+        new.is_unexcused = as_tensor(1)
         if np.isfinite(m.excused).any():
-            new.judgeable *= self.usually_at_most(new.reading.equals(_finite(m.excused)), 0)
+            is_excused = new.finite & new.reading.equals(_finite(m.excused))
+            new.is_unexcused = self.usually_at_most(is_excused, 0)
+        new.judgeable = new.sound * new.is_unexcused
         new.watched = new.judgeable * m.used
         # A channel that is not used scales to zero, however wild its reading.
-        z = ((x - m.origin * m.used).as_written() * (m.gain * m.used)).within(LIMIT)
-        new.scaled = z = z * new.judgeable
+        z = ((x - m.origin * m.used).as_written() * (m.gain * m.used)).as_written()
         new.is_free = is_trusted = self.usually_at_most(old.blamed, 0)
 
         # Within half of its allowance, how far a channel is beyond its range has no effect.
         harmless = np.sqrt(m.allowance / max(m.sensitivity, 1)) / 2
+        middle = (m.lowest + m.highest) / 2
         reach = np.where(m.used, (m.highest - m.lowest) / 2 + harmless, np.inf)
+        is_near = self.assumes_at_most(abs(z - middle), np.fmin(reach, LIMIT - abs(middle)))
+        new.scaled = z = (z if is_near else z.within(LIMIT)) * new.judgeable
         new.beyond = new.leap
-        if not self.assumes_at_most(abs(z - (m.lowest + m.highest) / 2), _finite(reach)):
+        if not is_near:
             beyond = abs(z - z.clip(m.lowest, m.highest)) * new.watched
             new.beyond = beyond + new.leap
             if (m.used > m.judged).any():
@@ -274,12 +281,14 @@ class MonitorGraph(Graph):
         fed = now.within(abs(old.surprise) + slack)
         is_steady = self.usually_at_most(abs(new.trusted_before - old.trusted_before), 0)
         move = (new.likely - old.outlook) * is_steady
+        if m.gated:
+            move += old.trusted_before.equals(0) * (1 - is_steady) * m.start_move
         new.outlook, moved = new.likely - move * (1 - slow_rate), _square(move) * per_noise
 
         new.quick = quick = _average(old.quick * lasts, fed, quick_rate)
         bound = abs(quick) + np.sqrt(m.spread_quick) * SLACK
         new.slow = slow = _average(old.slow * lasts, fed, slow_rate).within(bound)
-        late = least + moved * new.is_free * m.lateness
+        late = least + moved * new.is_free * (old.held * MISMATCH + m.lateness)
         lasting = _square(quick) / (late + m.spread_quick) + _square(slow) / (late + m.spread_slow)
 
         # `judgeable` serves for `watched`: a channel that is not used never deviates.
@@ -290,7 +299,7 @@ class MonitorGraph(Graph):
         jolt = jolt.at_most(LIMIT * CLIP)
 
         step = (_square(now - old.surprise) * new.noise).at_most(_square(new.slope - old.slope))
-        excess = (step / (m.spread_step + m.floor / 2)).at_most(SHAKE) - 1
+        excess = (step / (m.spread_step + m.floor / 2) - 1).at_most(SHAKE - 1)
         new.shake_quick = _average(old.shake_quick, excess, quick_rate, new.judgeable)
         shake = _average(old.shake, excess, slow_rate / 2, new.judgeable)
         new.shake = shake.at_most((new.shake_quick * SLACK + 1).at_least(0))
@@ -355,7 +364,8 @@ class MonitorGraph(Graph):
         if m.counters:
             leaps = (_square(new.leap) > _finite(m.allowance)) & (m.trend != 0)
             unused = leaps.where(new.record, unused)
-        new.expected = expected * m.used + unused * (1 - m.used)
+        is_predicted = new.is_unexcused * m.used
+        new.expected = expected * is_predicted + unused * (1 - is_predicted)
 
     def _switch_off(self, forgotten: list[str]) -> None:
         m, new, x = self.m, self.new, self.new.reading

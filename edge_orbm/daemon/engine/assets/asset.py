@@ -221,6 +221,8 @@ class Asset:
         names = [name for name in self._tracker.channels_of(alarms) if name in columns]
         since = min((alarm.first_row for alarm in alarms), default=0)
         rows = self._recorder.recent.latest(self.samples - since).values
+        if self.scorer.state == "off":  # perhaps for all of those rows
+            rows = np.vstack([*self._recorder.rows_of(alarms), rows])
         wear = [each for finding in findings if not finding.is_alarm for each in finding.channels]
         worn = {each.name: each.value - each.expected for each in wear if each.name in columns}
         self._end(findings, reason)

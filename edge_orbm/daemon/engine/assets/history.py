@@ -140,6 +140,12 @@ class Recorder(msgspec.Struct):
         open_ = {finding.id: finding for finding in findings}
         return [self.rows_entry(c.joined(), scorer, c.ended or open_[c.id]) for c in self.clips]
 
+    def rows_of(self, findings: list[Finding]) -> list[Values]:
+        """What is kept of each, from the row that raised it."""
+        raised = {finding.id: finding.raised for finding in findings}
+        strips = [(clip.joined(), raised[clip.id]) for clip in self.clips if clip.id in raised]
+        return [rows.values[np.array(rows.time) >= time] for rows, time in strips]
+
     def follow(self, channels: tuple[str, ...]) -> None:
         """The scorer now has these channels."""
         strips = [strip for clip in self.clips for strip in (clip.rows, clip.middle)]

@@ -38,10 +38,13 @@ class Baseline(msgspec.Struct):
     def keep(self, monitor: Monitor) -> None:
         self.snapshot = Spilled(zstandard.compress(monitor.to_snapshot().to_bytes(), 1))
 
-    def teach(self, rows: Values, channels: list[str], worn: Mapping[str, float]) -> None:
+    def teach(
+        self, monitor: Monitor, rows: Values, channels: list[str], worn: Mapping[str, float]
+    ) -> None:
         """Change only this. A copy of the monitor would take all other wear as normal too."""
         model, self.installation = self.open(), None  # which would fit the same change again
         model.shift(dict(worn))
+        model.memory.code = monitor.memory.code  # a sensor that was accepted as dead is not worn
         if channels and len(rows):
             model.dismiss(rows, channels)
         self.keep(model)

@@ -237,7 +237,7 @@ class Learner(MonitorScorer):
 
     def _teach_baseline(self, rows: Values, channels: list[str], worn: Mapping[str, float]) -> None:
         if self._saved.baseline:
-            self._saved.baseline.teach(rows, channels, worn)
+            self._saved.baseline.teach(self.monitor, rows, channels, worn)
 
     def _progress(self) -> float:
         monitor = self.monitor
