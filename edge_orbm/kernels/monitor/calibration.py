@@ -91,7 +91,8 @@ def learn_jumps(m: View) -> None:
     m.jump_rows = m.jump_rows + 1 if is_over else 0
     if m.jump_rows == np.ceil(max(RAISE, m.pace)):
         for c in channels(m):
-            jump = where(m.jolt[c] * 2 > m.sudden_rest, m.sudden[c] * m.sudden[c], 0)
+            jumps = (m.jolt[c] * 2 > m.sudden_rest) & ~(m.reading[c] == 0)  # and is no dropout
+            jump = where(jumps, m.sudden[c] * m.sudden[c], 0)
             m.jump_twice[c] = maximum(m.jump_twice[c], minimum(jump, m.jump_once[c]))
             m.jump_once[c] = maximum(m.jump_once[c], jump)
 
