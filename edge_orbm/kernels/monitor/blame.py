@@ -132,3 +132,4 @@ def follow_shifts(m: View) -> None:
             best, most = shift, saved
     if best >= 0:
         m.undone[best] = 1 - m.undone[best]
+        m.trusted_before = -1  # as when a channel comes or goes, the jump is nothing sudden

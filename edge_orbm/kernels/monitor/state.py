@@ -209,7 +209,7 @@ FIELDS = (
     Field("crossed", CHANNEL, RECORDING),  # the same, for its red line
     Field("undone", (SHIFTS,), RECORDING),  # 1 while the machine is as it was before that shift
     Field("streak", SCALAR, RECORDING),  # rows for which channels not yet blamed have alarmed
-    Field("trusted_before", SCALAR, RECORDING),
+    Field("trusted_before", SCALAR, RECORDING),  # channels; -1 after a jump that means nothing
     Field("absence", CHANNEL, CONTACT),  # rows without a reading
     Field("runs", CHANNEL, CONTACT),  # 1 if its latest reading met the `running` condition
     # The latest row

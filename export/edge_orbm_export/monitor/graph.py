@@ -342,6 +342,7 @@ class MonitorGraph(Graph):
             saved = pull * (1 - old.undone * 2) - m.shift_energy
             best = saved.argmax().reshape(1).cast(np.float32).equals(np.arange(state.SHIFTS * 1.0))
             new.undone = abs(old.undone - (best & (saved > 0)))
+            new.trusted_before = (saved.max() > 0).where(-1, new.trusted_before)
 
     def _conclude(self) -> None:
         m, new = self.m, self.new
