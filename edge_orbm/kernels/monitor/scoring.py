@@ -109,8 +109,8 @@ def _weigh(m: View, c: Any, shifted: Any, starts: float) -> None:
     shake = m.shake[c] + (excess - m.shake[c]) * watched * (1 / (2 * SLOW * m.pace))
     m.shake[c] = shake = flushed(minimum(shake, maximum(m.shake_quick[c] * SLACK + 1, 0)))
 
-    # A check passes or fails. It says nothing until it is close, and then never much more than 1.
+    # Healthy rows often go a little way towards these limits, so they say nothing until close.
     beyond = m.beyond[c] * m.beyond[c] / m.allowance[c]
     check = maximum(shake * watched / m.shake_limit[c], beyond) * m.judged[c]
     check *= m.sensitivity * m.ready
-    m.check[c] = where(check >= CLEAR_BELOW, minimum(check, 2), 0)
+    m.check[c] = where(check >= CLEAR_BELOW, check, 0)

@@ -68,10 +68,10 @@ def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
             mean = (squares[blamed == 0].sum() + squares * (blamed > 0)) / count
             score = np.fmax(score, (squares + mean) / threshold * m.sensitivity * watched)
 
-        # 6. Two checks pass or fail: far beyond the known range, and far noisier than ever.
+        # 6. Two checks say nothing until close: far beyond the known range, and noisier than ever.
         beyond = (z - np.clip(z, m.lowest, m.highest)) ** 2 / m.allowance
         check = np.fmax(beyond, shake / m.shake_limit) * m.sensitivity * watched
-        check = np.where(check >= c.CLEAR_BELOW, np.fmin(check, 2), 0)
+        check = np.where(check >= c.CLEAR_BELOW, check, 0)
         score = np.fmax(score, check)
 
         # 7. If a channel alarms for a few rows, the likeliest culprit is blamed, and the others

@@ -310,7 +310,7 @@ class MonitorGraph(Graph):
         harmless = CLEAR_BELOW * m.shake_limit / m.sensitivity - SHAKE * slow_rate
         if not self.assumes_at_most(old.shake, harmless):
             check = check.at_least(new.shake * new.watched * (strictness / m.shake_limit))
-        return lasting * weight, jolt * weight, check.zero_below(CLEAR_BELOW).at_most(2)
+        return lasting * weight, jolt * weight, check.zero_below(CLEAR_BELOW)
 
     def _assign_blame(self) -> None:
         m, old, new = self.m, self.old, self.new
