@@ -24,10 +24,10 @@ def test_one_set_of_defaults_holds_on_thirteen_machines(data):
     frozen, live, attended = (mean_of(list(figures.values())) for figures in results.values())
     for name, least in LEAST_CAUGHT.items():
         assert results["frozen"][name]["caught"] >= least, name
-    assert frozen["caught"] >= 0.67
+    assert frozen["caught"] >= 0.68
     assert frozen["blame"] >= 0.95
     assert (live["found"] >= 0.7, live["far"] <= 0.11, live["false/10k"] <= 4) == (True,) * 3, live
-    assert (attended["found"] >= 0.71, attended["false/10k"] <= 5) == (True, True), attended
+    assert (attended["found"] >= 0.73, attended["false/10k"] <= 4.5) == (True, True), attended
 
 
 @pytest.mark.parametrize("name", ["batadal", "tep", "jpi", "turbine"])

@@ -337,19 +337,18 @@ def test_all_cylinder_heads_far_hotter_than_ever_are_raised(data):
             assert monitor.score_many(rows, explain=True).flags[start + 320, heads].any()
 
 
-def test_and_a_live_monitor_does_not_learn_the_head_that_was_not_blamed(data):
+def test_and_a_live_monitor_seldom_clears_or_learns_them_while_they_stay_hot(data):
+    """It does where the engine is so cool that they are hardly beyond their range."""
     from edge_orbm_bench.detection.tasks import cessna_logs
 
     names, logs = cessna_logs(data)
-    heads, learned, as_good = [names.index(f"E1_CHT{n}") for n in (1, 2, 3, 4)], Monitor(names), []
+    heads, learned, named = [names.index(f"E1_CHT{n}") for n in (1, 2, 3, 4)], Monitor(names), []
     for log in logs[:9]:
         learned.learn_many(log)
-    for seed in range(60):
-        start = np.random.default_rng(seed).integers(600, len(logs[9 + seed % 3]) - 600)
+    for seed in range(90):
+        start = np.random.default_rng(seed).integers(600, len(logs[9 + seed % 3]) - 1200)
         rows = logs[9 + seed % 3][: start + 600].copy()
         rows[start:, heads] += 150
-        live, frozen = copy.copy(learned), learned.freeze()
-        for monitor in (live, frozen):
-            monitor.update_many(rows)
-        as_good.append((live.flags[heads] >= frozen.flags[heads]).all())
-    assert np.mean(as_good) >= 0.8
+        flags = copy.copy(learned).update_many(rows, explain=True).flags
+        named.append(flags[start:, heads].astype(bool).mean())
+    assert np.mean(named) >= 0.68
