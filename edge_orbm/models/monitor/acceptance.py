@@ -5,31 +5,29 @@ A change to a few channels is a shift, which holds in every regime. A wider one 
 Either way, what was normal before stays normal.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from edge_orbm.kernels.library import step
-from edge_orbm.kernels.monitor.constants import CLIP, CODE, FEW, QUICK, RAISE, SLACK, SLOW, WILD
+from edge_orbm.kernels.monitor.constants import CODE, FEW, RAISE, SLACK, WILD
 from edge_orbm.kernels.monitor.state import (
     ALARM,
     BEHAVIOUR_FLAG,
-    CONTACT,
     LATEST,
     NORMAL,
-    RECORDING,
     SHIFTS,
     SILENT_FLAG,
     STUCK_FLAG,
 )
 from edge_orbm.kernels.padding import Floats
-from edge_orbm.medians import finite_median
+from edge_orbm.models.monitor.allowance import (
+    allow_range_and_jitter,
+    allow_wander,
+    extend_range,
+    rely_less,
+)
 from edge_orbm.models.monitor.memory import Doubles, Memory
 from edge_orbm.models.monitor.pooling import covariance_of
-
-Mask = NDArray[np.bool_]
+from edge_orbm.models.monitor.replaying import Mask, replay, without_spikes
 
 
 def accept(m: Memory, wanted: Mask) -> None:
@@ -48,20 +46,10 @@ def accept(m: Memory, wanted: Mask) -> None:
     m.code = np.where(flat & (m.previous != 0), m.previous, m.code)
     zeros = flat & (m.previous == 0)
     m.rest[zeros] = 0
-    if not excuse(m, rows, zeros, m.previous):
-        take_as_normal(m, rows, chosen & (m.previous != m.code), m.undone.copy())
+    excuse(m, rows, zeros, m.previous)
+    is_dealt_with = (m.previous == m.code) | (m.previous == m.excused)
+    take_as_normal(m, rows, chosen & ~is_dealt_with, m.undone.copy())
     withdraw_blame(m, chosen)
-
-
-def without_spikes(rows: Floats) -> Floats:
-    """A wild reading that is too brief to raise an alarm is no part of one, and becomes missing."""
-    rows = np.where(np.isfinite(rows), rows, np.nan)
-    windows = sliding_window_view(rows, min(2 * int(RAISE) - 1, len(rows)), axis=0)
-    medians = finite_median(np.moveaxis(windows, -1, 0))
-    low, high = np.fmin.reduce(medians, dtype=float), np.fmax.reduce(medians)
-    steps = np.ma.masked_invalid(abs(np.diff(rows.astype(float), axis=0, prepend=np.nan)))
-    reach = high - low + SLACK * np.ma.median(steps, 0).filled(0)  # type: ignore[no-untyped-call]
-    return np.where((rows < low - reach) | (rows > high + reach), np.nan, rows).astype(np.float32)
 
 
 def is_few(m: Memory, chosen: Mask) -> bool:
@@ -105,9 +93,9 @@ def take_as_normal(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> No
     if (shifted := _shift_a_few(m, rows, chosen, undone)) is None:
         add_regime(m, rows, undone)  # which has a noise level of its own
     else:
-        _rely_less(m, rows, chosen := shifted)
-    _allow_range_and_jitter(m, rows, chosen)
-    _allow_wander(m, rows, chosen)
+        rely_less(m, rows, chosen := shifted)
+    allow_range_and_jitter(m, rows, chosen)
+    allow_wander(m, rows, chosen)
 
 
 def _shift_a_few(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> Mask | None:
@@ -158,78 +146,13 @@ def add_regime(m: Memory, rows: Floats, undone: Doubles) -> int:
     m.centres[at], m.noises[at], m.visits[at] = np.median(scaled, 0), noise.min(0), len(rows)
     m.readings[at] = len(rows)
     reach = np.sqrt(np.diag(covariance_of(m))) * SLACK  # as far as other regimes are left
-    _extend_range(m, np.vstack([scaled - reach, scaled + reach]), m.used > 0)
+    extend_range(m, np.vstack([scaled - reach, scaled + reach]), m.used > 0)
     step.renew_judge(m.array)
     # A few rows place it only roughly, and the relations in it may differ from those learned.
     [deviation] = replay(m, rows, ["deviation"], undone)
     m.noises[at] = np.maximum(m.noises[at], np.mean(deviation**2, 0)) * 2 * FEW
     step.renew_judge(m.array)
     return at
-
-
-def _rely_less(m: Memory, rows: Floats, chosen: Mask) -> None:
-    """The network must know what a shift leaves over, or the others would alarm in its place."""
-    deviation, noise = _settled(replay(m, rows, ("deviation", "noise"), m.undone))
-    variance, usual, before = np.mean(deviation**2, 0), noise.mean(0), 1 / m.precision
-    extra = 2 * variance * (chosen & (variance > 2 * m.spread * usual))
-    jitter = np.minimum(extra, _mean_step(deviation))
-    m.unexplained += extra * m.mass
-    m.spread_beyond += jitter / CLIP
-    for spread, squares in (
-        (m.spread, extra),
-        (m.spread_quick, jitter / (2 * QUICK)),
-        (m.spread_slow, jitter / (2 * SLOW)),
-        (m.spread_sudden, jitter / SLACK),  # jumps need only stay under the threshold
-    ):
-        wider = np.maximum(spread * usual, squares) / (usual + extra)
-        spread[extra > 0] = wider[extra > 0]
-    _renew_with_new_floors(m)
-    # What they used to explain of the others is now error, and of a kind that does not average out.
-    lost = np.maximum(1 / m.precision - before, 0) * ~chosen
-    for spread in (m.spread, m.spread_quick, m.spread_slow):
-        spread += np.maximum(1 - spread, 0) * lost / (usual + lost)
-
-
-def _allow_range_and_jitter(m: Memory, rows: Floats, chosen: Mask) -> None:
-    names = ("scaled", "watched", "step")
-    scaled, watched, steps = _settled(replay(m, rows, names, m.undone, chosen))
-    _extend_range(m, np.where(watched > 0, scaled, m.lowest), chosen)
-    jitter = np.mean(steps**2, 0)
-    m.spread_step = np.where(chosen & (jitter > 2 * m.spread_step), 2 * jitter, m.spread_step)
-    m.spread_shake[chosen] = np.maximum(m.spread_shake, m.shake**2 / 2)[chosen]
-    _renew_with_new_floors(m)
-
-
-def _mean_step(values: Doubles) -> Doubles:
-    return np.asarray(np.sum(np.diff(values, axis=0) ** 2, 0) / max(len(values) - 1, 1))
-
-
-def _allow_wander(m: Memory, rows: Floats, chosen: Mask) -> None:
-    """Allow twice the deviation that is left in the rows and no more, or the channel goes blind."""
-    quick, jolt = _settled(replay(m, rows, ("quick", "jolt"), m.undone, chosen))
-    lasting = (2 * quick) ** 2 * (1 / m.spread_quick + 1 / m.spread_slow)  # were it to last
-    for spread, scores in (
-        (m.spread_quick, lasting / m.threshold),
-        (m.spread_slow, lasting / m.threshold),
-        (m.spread_sudden, jolt / m.sudden_threshold),
-    ):
-        spread *= np.maximum(scores.max(0) * m.sensitivity * chosen, 1)
-    _renew_with_new_floors(m)
-
-
-def _settled(values: Doubles) -> Doubles:
-    return values[:, values.shape[1] // 4 :]  # the first rows may be the change itself
-
-
-def _renew_with_new_floors(m: Memory) -> None:
-    m.studied_then = -1
-    step.renew_judge(m.array)
-
-
-def _extend_range(m: Memory, scaled: Doubles, which: Mask) -> None:
-    values = m.origin + scaled / m.gain
-    m.low = np.where(which, np.minimum(m.low, values.min(0)), m.low)
-    m.high = np.where(which, np.maximum(m.high, values.max(0)), m.high)
 
 
 def withdraw_blame(m: Memory, chosen: Mask) -> None:
@@ -242,23 +165,3 @@ def withdraw_blame(m: Memory, chosen: Mask) -> None:
     m.flags, m.streak, m.trusted_before, m.changes = flags, 0, -1, m.changes + 1
     if m.state == ALARM and not (flags & ~SILENT_FLAG).any():
         m.state, m.score, m.alarm_rows = NORMAL, 0, 0
-
-
-def replay(
-    memory: Memory,
-    rows: Floats,
-    names: Sequence[str],
-    undone: Doubles | float = 0.0,
-    blamed: Mask | bool = False,
-) -> Doubles:
-    """These fields after each row, on a copy that starts from a neutral state. `blamed` stay so."""
-    m = memory.copy()
-    m.forget(RECORDING, CONTACT)
-    m.paused, m.gated, m.undone = True, False, undone
-    incoming, fields = m.incoming, [getattr(m, name) for name in names]
-    values = np.empty((len(names), *rows.shape))
-    for at, incoming[:] in enumerate(rows):
-        m.blamed[blamed] = FEW
-        step.step_one(m.array)
-        values[:, at] = fields
-    return values

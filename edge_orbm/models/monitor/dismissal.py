@@ -12,18 +12,16 @@ from edge_orbm.kernels.monitor.constants import CLEAR_BELOW, RAISE, REGIME_NOVEL
 from edge_orbm.kernels.monitor.state import SHIFTS
 from edge_orbm.kernels.padding import Floats
 from edge_orbm.models.monitor.acceptance import (
-    Mask,
     add_regime,
     allow_leaps,
     excuse,
     is_few,
     is_flat,
-    replay,
     take_as_normal,
     withdraw_blame,
-    without_spikes,
 )
 from edge_orbm.models.monitor.memory import Doubles, Memory
+from edge_orbm.models.monitor.replaying import Mask, replay, without_spikes
 
 _MOST_REGIMES = 8  # that one dismissal may add
 _MOST_DOUBLINGS = 8  # of the noise that such a regime allows
