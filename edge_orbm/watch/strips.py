@@ -39,6 +39,13 @@ class Strip(msgspec.Struct):
     def latest(self, count: int) -> "Strip":
         return _latest(self.time, self.cells.read(), count)
 
+    def blanked(self, columns: Sequence[int], since: float = -np.inf) -> "Strip":
+        """A copy in which these columns are NaN from that time on."""
+        values = self.values
+        if self.time:
+            values[np.flatnonzero(np.array(self.time) >= since)[:, None], columns] = np.nan
+        return Strip(self.time[:], Spilled(values.tobytes()))
+
     def rearrange(self, old: Sequence[str], new: Sequence[str]) -> None:
         if self.time:
             self.cells = Spilled(select(self.values, order_of(old, new)).tobytes())

@@ -19,7 +19,6 @@ from edge_orbm.verdict import Evidence
 from edge_orbm.watch.deviation import Deviations, measure
 from edge_orbm.watch.findings import Finding
 from edge_orbm.watch.scorer import Reference
-from edge_orbm.watch.spill import Spilled
 from edge_orbm.watch.strips import Strip, Thinned, Values
 
 SAMPLE_ROWS = 256  # or fewer of a wide asset, which `Thinned` sees to
@@ -78,18 +77,13 @@ class Wear(msgspec.Struct):
 
     def forget(self, columns: Sequence[int] | None = None) -> None:
         """The baseline has moved, for these channels or for all."""
-        spells, self.sample, self.spells = self.spells, Thinned(), Strip()
-        if columns is not None and spells.time:
-            (deviations := spells.values)[:, columns] = np.nan
-            self.spells.add(spells.time, deviations)
+        self.sample = Thinned()
+        self.spells = Strip() if columns is None else self.spells.blanked(columns)
 
     def disregard(self, columns: Sequence[int], since: float) -> None:
         """These channels had a fault from that time on, which has now been mended."""
-        for strip in (self.sample, self.spells):
-            if strip.time:
-                values = strip.values.copy()
-                values[np.flatnonzero(np.array(strip.time) >= since)[:, None], columns] = np.nan
-                strip.cells = Spilled(values.tobytes())
+        self.sample.cells = self.sample.blanked(columns, since).cells
+        self.spells = self.spells.blanked(columns, since)
 
     def lately(self) -> Values:
         return np.nan_to_num(self.spells.latest(LASTING_SPELLS).values)

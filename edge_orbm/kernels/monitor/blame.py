@@ -12,7 +12,6 @@ from edge_orbm.kernels.jit import Floats, inline, routine
 from edge_orbm.kernels.lanes import fill, largest, maximum, minimum, positions, sqrt, total, where
 from edge_orbm.kernels.layer import is_finite
 from edge_orbm.kernels.monitor.constants import CLEAR_BELOW, CLIP, FEW, RAISE, RIDGE
-from edge_orbm.kernels.monitor.network import predicted
 from edge_orbm.kernels.monitor.readings import is_far_out
 from edge_orbm.kernels.monitor.state import (
     BEHAVIOUR_FLAG,
@@ -102,7 +101,7 @@ def silence(m: View, c: Any) -> Any:
 @inline
 def expect(m: View) -> None:
     for c in channels(m):
-        likely = m.origin[c] + m.turned[c] + predicted(m, c) / m.gain[c]
+        likely = m.origin[c] + m.turned[c] + m.likely[c] / m.gain[c]
         unused = where(is_finite(m.reading[c]), m.previous[c], m.origin[c])
         unused = where(m.beyond[c] * m.beyond[c] > m.allowance[c], m.record[c], unused)
         is_predicted = (m.used[c] > 0) & ~(m.reading[c] == m.excused[c])

@@ -8,7 +8,7 @@ from edge_orbm.kernels.monitor.view import View, channels
 
 @routine
 def watch_counters(m: View) -> None:
-    """Set `leap`: how far a counter has passed its record by more than its whole known range.
+    """Set `beyond`: how far a counter has passed its record by more than its whole known range.
 
     A step back leaves the record standing, so the return from a dropout is no leap. A saw, which
     is known to start again, keeps the record of the learning period, and its start is a limit too.
@@ -19,7 +19,8 @@ def watch_counters(m: View) -> None:
         record = where(m.saws[c] > 0, m.saw_end[c], where(m.record[c] == 0, x, m.record[c]))
         gained = (x - record) * forward
         leap = maximum(gained, -gained * m.saws[c]) - span
-        m.leap[c] = leap = where(counts & (leap > 0), minimum(leap, LIMIT), 0)
+        leap = where(counts & (leap > 0), minimum(leap, LIMIT), 0)
+        m.beyond[c] += leap
         advances = (gained > 0) & (leap * leap <= m.allowance[c])
         record = where(counts, where(advances, x, record), m.record[c])
         # While it is silent or frozen for that long, it may gain anything.

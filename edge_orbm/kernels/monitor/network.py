@@ -49,7 +49,7 @@ def gradient(m: View, offset: Floats, out: Floats) -> None:
 
 @inline
 def weigh_evidence(m: View) -> None:
-    """Set each channel's `deviation` from what the trusted others predict."""
+    """Set what the trusted others predict of each channel (`likely`), and its `deviation`."""
     unknown = suspects = fill(0)
     for c in channels(m):
         guess = m.filled[c] * m.used[c]
@@ -62,15 +62,10 @@ def weigh_evidence(m: View) -> None:
     for c in channels(m):
         m.filled[c] = flushed(within(m.offset[c], SLACK))
         m.deviation[c] = m.evidence[c] / m.precision[c] * m.trusted[c]
+        likely = m.centre[c] + m.offset[c] - m.deviation[c]
+        m.likely[c] = minimum(maximum(likely, m.lowest[c]), m.highest[c])
     if total(suspects):
         _weigh_suspects(m)
-
-
-@inline
-def predicted(m: View, c: Any) -> Any:
-    """What the trusted others predict, scaled, and within the channel's known range."""
-    likely = m.centre[c] + m.offset[c] - m.deviation[c] * m.trusted[c]
-    return minimum(maximum(likely, m.lowest[c]), m.highest[c])
 
 
 @routine

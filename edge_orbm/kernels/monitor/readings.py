@@ -109,11 +109,7 @@ def scale(m: View) -> None:
         watched = where(x == m.excused[c], 0, m.sound[c] * m.used[c])
         scaled = where(watched > 0, within((x - m.turned[c] - m.origin[c]) * m.gain[c], LIMIT), 0)
         beyond = maximum(maximum(scaled - m.highest[c], m.lowest[c] - scaled), 0) * watched
-        m.scaled[c], m.watched[c], m.beyond[c] = (
-            scaled,
-            watched,
-            beyond + m.leap[c] * abs(m.trend[c]),
-        )
+        m.scaled[c], m.watched[c], m.beyond[c] = scaled, watched, beyond
         # Context cannot be blamed, so it must not lead the others astray when it runs wild.
         astray = (m.judged[c] == 0) & (beyond * beyond * m.ready > m.allowance[c])
         m.trusted[c] = where((m.blamed[c] > 0) | astray, 0, watched)

@@ -24,7 +24,6 @@ from edge_orbm.kernels.monitor.constants import (
     SLACK,
     SLOW,
 )
-from edge_orbm.kernels.monitor.network import predicted
 from edge_orbm.kernels.monitor.readings import within
 from edge_orbm.kernels.monitor.view import View, channels
 
@@ -77,7 +76,7 @@ def _weigh(m: View, c: Any, shifted: Any, starts: float) -> None:
     over = maximum(abs(m.quick[c]), abs(m.anchor[c])) > MARGIN * abs(now) + slack
     rate = np.float32(1 / (QUICK * m.pace))
     # When the machine moves, some channels follow sooner than others.
-    likely = predicted(m, c)
+    likely = m.likely[c]
     m.move[c] = move = where(shifted, m.start_move[c] * starts, flushed(likely - m.outlook[c]))
     m.outlook[c] = likely - move * (1 - 1 / (SLOW * m.pace))
     moved, least = move * move * inverse * inverse, floor + RIDGE * inverse * inverse

@@ -238,7 +238,7 @@ FIELDS = (
     *(
         Field(name, CHANNEL, SCRATCH)
         for name in (
-            *("sound", "leap", "scaled", "turned", "beyond", "watched", "trusted", "say"),
+            *("sound", "likely", "scaled", "turned", "beyond", "watched", "trusted", "say"),
             *("centre", "noise", "offset", "evidence", "deviation", "sudden", "step", "lasting"),
             *("jolt", "check", "gap", "pull", "residual", "direction", "response"),
             *("most_say", "move", "clarity", "bend", "believed", "doubt", "reverses"),

@@ -103,9 +103,9 @@ def _judge_and_learn(m: View) -> int:
         survey(m)
     if not m.paused and m.age >= m.due:
         _renew_or_finish(m)
+    scale(m)
     if m.counters:
         watch_counters(m)
-    scale(m)
     place(m, m.known_centres, m.known_noises, int(m.known_regimes))
     weigh_evidence(m)
     score_channels(m)

@@ -93,7 +93,8 @@ def take_as_normal(m: Memory, rows: Floats, chosen: Mask, undone: Doubles) -> No
     if (shifted := _shift_a_few(m, rows, chosen, undone)) is None:
         add_regime(m, rows, undone)  # which has a noise level of its own
     else:
-        rely_less(m, rows, chosen := shifted)
+        chosen = shifted
+        rely_less(m, rows, chosen)
     allow_range_and_jitter(m, rows, chosen)
     allow_wander(m, rows, chosen)
 

@@ -243,7 +243,9 @@ class Monitor(Settings, Model):
         if not len(rows := self._checked(rows, None)[0]):
             raise InputError("there are no rows to dismiss")
         wanted = self._mask(channels)
-        if len(rows := rows[self.score_many(rows).state != OFF]):  # those were never judged
+        if self.running:
+            rows = rows[self.score_many(rows).state != OFF]  # the others were never judged
+        if len(rows):
             dismissal.dismiss(self.memory, rows, wanted)
 
     def shift(self, offsets: Mapping[str, float]) -> None:

@@ -85,9 +85,8 @@ def score_recording(m: Memory, rows: Doubles) -> Iterator[Answer]:
         blamed, streak = calmer * (blamed > 0), streak + 1 if alarming.any() else 0
         if streak >= max(c.RAISE, m.pace):
             energy = (averages.quick**2 + averages.sudden**2) * noise * m.precision
-            blamed[np.argmax(suspect * (energy + 1) * (1 + np.fmin(beyond, c.CLIP) * c.CLIP))] = (
-                calm_rows
-            )
+            suspicion = suspect * (energy + 1) * (1 + np.fmin(beyond, c.CLIP) * c.CLIP)
+            blamed[np.argmax(suspicion)] = calm_rows
             averages.quick[blamed == 0] = averages.slow[blamed == 0] = 0
 
         # 8. The row's score is the worst channel's, unless the sizes of several faults add up.

@@ -8,10 +8,7 @@ from numpy.typing import NDArray
 
 from edge_orbm.kernels.library import step
 from edge_orbm.kernels.monitor.constants import FEW, RAISE, SLACK
-from edge_orbm.kernels.monitor.state import (
-    CONTACT,
-    RECORDING,
-)
+from edge_orbm.kernels.monitor.state import CONTACT, RECORDING
 from edge_orbm.kernels.padding import Floats
 from edge_orbm.medians import finite_median
 from edge_orbm.models.monitor.memory import Doubles, Memory

@@ -146,12 +146,10 @@ class MonitorGraph(Graph):
         if m.saws.any():
             record = (record * (1 - m.saws)).as_written() + m.saw_end * m.saws
         gained = ((x - record).as_written() * (m.trend * m.gain)).as_written()
-        leap = (gained.at_least(gained * -m.saws) if m.saws.any() else gained) - (
-            m.highest - m.lowest
-        )
-        new.leap = (counts & ~self.usually_at_most(leap, 0) & (leap > 0)).where(
-            leap.at_most(LIMIT), 0
-        )
+        either_way = gained.at_least(gained * -m.saws) if m.saws.any() else gained
+        leap = either_way - (m.highest - m.lowest)
+        leaps = counts & ~self.usually_at_most(leap, 0) & (leap > 0)
+        new.leap = leaps.where(leap.at_most(LIMIT), 0)
         advances = (gained > 0) & (_square(new.leap) <= _finite(m.allowance))
         is_lost = (new.absence + new.repeats > m.studied / 2) & (new.leap <= 0)
         new.record = counts.where(advances.where(x, record), old) * ~is_lost
@@ -323,9 +321,8 @@ class MonitorGraph(Graph):
 
         energy = (_square(new.quick) + _square(new.sudden)) * new.noise * m.precision
         is_suspect = (new.free_score >= CLEAR_BELOW) & (new.own_part > 1 / 2)
-        likeliest = (
-            ((energy + 1) * (beyond.at_most(CLIP) * CLIP + 1) * is_suspect).argmax().reshape(1)
-        )
+        suspicion = (energy + 1) * (beyond.at_most(CLIP) * CLIP + 1) * is_suspect
+        likeliest = suspicion.argmax().reshape(1)
         chosen = likeliest.cast(np.float32).equals(np.arange(m.width)) & raises
         raised = blamed.at_least(chosen * (FEW * m.pace))
         kept = ~raises | (raised > 0)
@@ -363,8 +360,7 @@ class MonitorGraph(Graph):
         expected = sum(new.turned, new.likely / m.gain + m.origin)
         unused = new.finite.where(new.previous, m.origin)
         if m.counters:
-            leaps = (_square(new.leap) > _finite(m.allowance)) & (m.trend != 0)
-            unused = leaps.where(new.record, unused)
+            unused = (_square(new.leap) > _finite(m.allowance)).where(new.record, unused)
         is_predicted = new.is_unexcused * m.used
         new.expected = expected * is_predicted + unused * (1 - is_predicted)
 
